@@ -46,7 +46,7 @@ impl Distribution for Kubernetes {
         let profile = if purpose == Purpose::Sandbox { "restricted" } else { "baseline" };
         labels.insert("pod-security.kubernetes.io/enforce".to_owned(), profile.to_owned());
         let metadata = ObjectMeta { name: Some(name), labels: Some(labels), ..Default::default() };
-        create(&self.cluster.all(), &Namespace { metadata, ..Default::default() }).await.map(drop)
+        create(&self.cluster.all(), &Namespace { metadata, ..Default::default() }).await
     }
 
     /// `runAsNonRoot` needs a number. Images made for OpenShift give group 0 their files.

@@ -6,8 +6,10 @@ use backon::{ExponentialBuilder, Retryable};
 use kube::{
     Api, Resource, ResourceExt,
     api::{DeleteParams, PostParams},
+    core::{Request, request},
 };
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use crate::{Error, Step};
 
@@ -28,25 +30,50 @@ where
     attempt.retry(RBAC_LAG).when(|error| error.has_code(403) && !error.is_namespace_closed()).await
 }
 
-/// Creates an object. Returns `None` if one of that name exists.
-pub async fn create<K>(api: &Api<K>, object: &K) -> Result<Option<K>, Error>
+/// Creates an object, unless one of that name exists.
+pub async fn create<K: Resource<DynamicType = ()> + Clone + Serialize>(api: &Api<K>, object: &K) -> Result<(), Error> {
+    post(api, &object.name_any(), object).await.map(drop)
+}
+
+/// The same from JSON. Returns the object as it is stored, which an earlier attempt may have made.
+pub async fn ensure<K>(api: &Api<K>, manifest: &Value) -> Result<K, Error>
 where
-    K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned,
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
 {
-    let options = PostParams::default();
-    match patiently(format!("creating {} {}", K::kind(&()), object.name_any()), || api.create(&options, object)).await {
+    let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
+    let stored = match post(api, name, manifest).await? {
+        Some(reply) => serde_json::from_str(&reply).map_err(kube::Error::SerdeError),
+        None => api.get(name).await,
+    };
+    stored.step(format_args!("reading {} {name}", K::kind(&())))
+}
+
+/// The reply, or `None` if the name is taken.
+async fn post<K>(api: &Api<K>, name: &str, object: &impl Serialize) -> Result<Option<String>, Error>
+where
+    K: Resource<DynamicType = ()> + Clone,
+{
+    let step = format!("creating {} {name}", K::kind(&()));
+    let body = serde_json::to_vec(object).map_err(kube::Error::SerdeError).step(&step)?;
+    match patiently(step, || send(api, |requests| requests.create(&PostParams::default(), body.clone()))).await {
         Err(error) if error.is_already_exists() => Ok(None),
-        created => created.map(Some),
+        reply => reply.map(Some),
     }
 }
 
 /// Starts to delete an object, if it exists.
-pub async fn delete<K>(api: &Api<K>, name: &str) -> Result<(), Error>
-where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
-{
-    api.delete_opt(name, &DeleteParams::background())
-        .await
-        .step(format_args!("deleting {} {name}", K::kind(&())))
-        .map(drop)
+pub async fn delete<K: Resource<DynamicType = ()> + Clone>(api: &Api<K>, name: &str) -> Result<(), Error> {
+    match send(api, |requests| requests.delete(name, &DeleteParams::background())).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        reply => reply.map(drop).step(format_args!("deleting {} {name}", K::kind(&()))),
+    }
+}
+
+/// The reply stays text, since parsing an object takes longer than the rest of a call.
+async fn send<K: Resource + Clone>(
+    api: &Api<K>,
+    build: impl FnOnce(Request) -> Result<http::Request<Vec<u8>>, request::Error>,
+) -> kube::Result<String> {
+    let request = build(Request::new(api.resource_url())).map_err(kube::Error::BuildRequest)?;
+    api.clone().into_client().request_text(request).await
 }

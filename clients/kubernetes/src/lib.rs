@@ -18,7 +18,7 @@ mod untyped;
 
 use std::time::Duration;
 
-pub use calls::{create, delete, patiently};
+pub use calls::{create, delete, ensure, patiently};
 pub use error::{Error, Step};
 pub use http::Method;
 use k8s_openapi::NamespaceResourceScope;

@@ -1,9 +1,12 @@
 //! What a pod's status says about its run.
 
 use broker_core::bundle::Exit;
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, Pod};
+use k8s_openapi::api::core::v1::ContainerStateTerminated;
 
-use super::manifest::{CONTAINER_NAME, GATE};
+use super::{
+    manifest::{CONTAINER_NAME, GATE},
+    seen::SeenPod,
+};
 
 pub(super) enum Condition {
     Gated,
@@ -23,12 +26,12 @@ pub(super) enum Condition {
 }
 
 /// The container's exit shows about a second before the pod's phase changes, so it is read first.
-pub(super) fn of(pod: &Pod) -> Condition {
-    let status = pod.status.clone().unwrap_or_default();
-    let container = status.container_statuses.into_iter().flatten().find(|container| container.name == CONTAINER_NAME);
-    let state = container.and_then(|container| container.state).unwrap_or_default();
+pub(super) fn of(pod: &SeenPod) -> Condition {
+    let status = &pod.status;
+    let container = status.container_statuses.iter().find(|container| container.name == CONTAINER_NAME);
+    let state = container.map(|container| container.state.clone()).unwrap_or_default();
     let interruption = match (&status.reason, pod.metadata.deletion_grace_period_seconds) {
-        (Some(reason), _) => Some(format!("its pod was stopped: {reason}: {}", status.message.unwrap_or_default())),
+        (Some(reason), _) => Some(format!("its pod was stopped: {reason}: {}", status.message)),
         (None, Some(1..)) => Some("its pod was deleted or evicted while it ran".to_owned()),
         _ => None,
     };
@@ -38,7 +41,7 @@ pub(super) fn of(pod: &Pod) -> Condition {
         interruption.into_iter().for_each(|why| exit.interrupt(why));
         return Condition::Ended { exit, started };
     }
-    if status.phase.as_deref() == Some("Failed") {
+    if status.phase == "Failed" {
         return Condition::Ended {
             exit: Exit { reason: interruption.unwrap_or("its pod failed".to_owned()), ..Exit::default() },
             started: true,
@@ -47,7 +50,7 @@ pub(super) fn of(pod: &Pod) -> Condition {
     if state.running.is_some() {
         return Condition::Running;
     }
-    if pod.spec.iter().flat_map(|spec| spec.scheduling_gates.iter().flatten()).any(|gate| gate.name == GATE) {
+    if pod.spec.scheduling_gates.iter().any(|gate| gate.name == GATE) {
         return Condition::Gated;
     }
     let (reason, message) = state.waiting.map(|waiting| (waiting.reason, waiting.message)).unwrap_or_default();
@@ -63,12 +66,8 @@ pub(super) fn of(pod: &Pod) -> Condition {
             Condition::Stuck { cause: format!("its container cannot start: {message}"), is_hopeless: false }
         }
         _ => {
-            let mut conditions = status.conditions.into_iter().flatten();
-            let unplaced = conditions.find(|condition| condition.reason.as_deref() == Some("Unschedulable"));
-            Condition::Pending(
-                unplaced
-                    .map(|condition| format!("its pod cannot be scheduled: {}", condition.message.unwrap_or_default())),
-            )
+            let unplaced = status.conditions.iter().find(|condition| condition.reason == "Unschedulable");
+            Condition::Pending(unplaced.map(|condition| format!("its pod cannot be scheduled: {}", condition.message)))
         }
     }
 }

@@ -12,7 +12,6 @@ use broker_core::{
 };
 use client_kubernetes::{Step, delete, patiently};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
 use kube::{
     ResourceExt,
     api::{Patch, PatchParams},
@@ -24,6 +23,7 @@ use super::{
     Run,
     condition::{self, Condition},
     manifest::{GATE, GRACE_SECONDS},
+    seen::SeenPod,
     watch::Updates,
 };
 use crate::{Stop, fault};
@@ -38,10 +38,10 @@ const STUCK_PATIENCE: Duration = Duration::from_secs(90);
 const STOP_PATIENCE: Duration = Duration::from_secs(GRACE_SECONDS as u64 + 40);
 
 impl Run<'_> {
-    async fn read_pod(&self, uid: &str) -> Result<Option<Arc<Pod>>, Fault> {
+    async fn read_pod(&self, uid: &str) -> Result<Option<Arc<SeenPod>>, Fault> {
         let pod = self
             .sandbox
-            .api::<Pod>()
+            .api::<SeenPod>()
             .get_opt(&self.pod_name())
             .await
             .step("reading the bundle's pod")
@@ -49,7 +49,12 @@ impl Run<'_> {
         Ok(pod.filter(|pod| pod.metadata.uid.as_deref() == Some(uid)).map(Arc::new))
     }
 
-    async fn next_state(&self, uid: &str, updates: &mut Updates, within: Duration) -> Result<Option<Arc<Pod>>, Fault> {
+    async fn next_state(
+        &self,
+        uid: &str,
+        updates: &mut Updates,
+        within: Duration,
+    ) -> Result<Option<Arc<SeenPod>>, Fault> {
         match tokio::time::timeout(within, updates.next()).await {
             Ok(Some(pod)) if pod.metadata.uid.as_deref() == Some(uid) => Ok(Some(pod)),
             _ => self.read_pod(uid).await,
@@ -57,11 +62,11 @@ impl Run<'_> {
     }
 
     /// The server refuses a patch whose UID is not the pod's.
-    async fn lift_gate(&self, uid: &str) -> Result<Option<Arc<Pod>>, Stop> {
+    async fn lift_gate(&self, uid: &str) -> Result<Option<Arc<SeenPod>>, Stop> {
         let patch = Patch::Strategic(
             json!({"metadata": {"uid": uid}, "spec": {"schedulingGates": [{"name": GATE, "$patch": "delete"}]}}),
         );
-        let (pods, name, options) = (self.sandbox.api::<Pod>(), self.pod_name(), PatchParams::default());
+        let (pods, name, options) = (self.sandbox.api::<SeenPod>(), self.pod_name(), PatchParams::default());
         match patiently("releasing the bundle's pod", || pods.patch(&name, &options, &patch)).await {
             Ok(pod) => Ok(Some(Arc::new(pod))),
             Err(_) if self.read_pod(uid).await?.is_none() => Ok(None),
@@ -131,14 +136,13 @@ impl Run<'_> {
     /// Ends the pod before the outcome is stored, so that it cannot overlap the next operation.
     async fn stop(&self, uid: &str, updates: &mut Updates, reason: String, mut has_run: bool) -> Result<Outcome, Stop> {
         let log = if has_run { self.log_tail().await } else { String::new() };
-        delete::<Pod>(&self.sandbox.api(), &self.pod_name()).await?;
+        delete::<SeenPod>(&self.sandbox.api(), &self.pod_name()).await?;
         let asked = Instant::now();
         while let Some(pod) = self.next_state(uid, updates, Duration::from_secs(1)).await? {
             match condition::of(&pod) {
                 // A container that never ran is reported as ended with an unknown status.
                 Condition::Ended { .. } => {
-                    let statuses = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
-                    has_run |= statuses.into_iter().any(|container| container.container_id.is_some());
+                    has_run |= pod.status.container_statuses.iter().any(|container| container.container_id.is_some());
                     break;
                 }
                 Condition::Running => has_run = true,

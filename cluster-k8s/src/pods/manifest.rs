@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use broker_core::{
-    Fault,
-    bundle::{self, Interface},
-};
-use client_kubernetes::{Step, create};
+use broker_core::bundle::{self, Interface};
+use client_kubernetes::{create, ensure};
 use k8s_openapi::{
     ByteString,
-    api::core::v1::{ConfigMap, Pod, Secret},
+    api::core::v1::{ConfigMap, Secret},
 };
 use serde_json::{Value, json};
 
@@ -74,10 +71,7 @@ impl Run<'_> {
             immutable: Some(true),
             ..Default::default()
         };
-        let stored = match create(&sandbox.api(), &secret).await? {
-            Some(stored) => stored,
-            None => sandbox.api::<Secret>().get(&self.input_name()).await.step("reading the bundle's input")?,
-        };
+        let stored = ensure::<Secret>(&sandbox.api(), &json!(secret)).await?;
         Ok(stored.data.unwrap_or_default().into_keys().collect())
     }
 
@@ -126,7 +120,7 @@ impl Run<'_> {
         environment
     }
 
-    pub(super) fn pod(&self, input: &[String]) -> Result<Pod, Fault> {
+    pub(super) fn pod(&self, input: &[String]) -> Value {
         let (sandbox, settings) = (self.sandbox, &self.sandbox.site.settings);
         let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
         for (index, (mut volume, folder)) in self.mounts(input).into_iter().enumerate() {
@@ -142,7 +136,9 @@ impl Run<'_> {
             }
         };
         let (user, group) = sandbox.site.distribution.pod_ids(&self.container.user).unzip();
-        object(json!({
+        json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
             "metadata": {"name": self.pod_name(), "labels": sandbox.labels_for(self.job)},
             "spec": {
                 "schedulingGates": [{"name": GATE}],
@@ -166,7 +162,7 @@ impl Run<'_> {
                     "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
                 }],
             },
-        }))
+        })
     }
 }
 

@@ -9,6 +9,7 @@ mod condition;
 mod following;
 mod manifest;
 mod results;
+mod seen;
 mod waiting;
 mod watch;
 
@@ -23,9 +24,10 @@ use broker_core::{
     bundle::{Container, relay_log},
     chart::Charts,
 };
-use client_kubernetes::{Step, create, patiently};
-use k8s_openapi::api::core::v1::{Pod, Secret};
+use client_kubernetes::{create, ensure, patiently};
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use seen::SeenPod;
 use serde::{Deserialize, Serialize};
 use watch::PodWatch;
 
@@ -121,30 +123,18 @@ impl Run<'_> {
     async fn prepare(&self) -> Result<String, Stop> {
         let (sandbox, job, settings) = (self.sandbox, self.job, &self.sandbox.site.settings);
         let wanted = [settings.secrets_of(&job.service), &settings.pull_secrets].concat();
-        let inside = async {
-            let originals = self.originals(&wanted).await?;
-            sandbox.create(job).await?;
-            for Secret { metadata, data, type_, .. } in originals {
-                let copy = Secret {
-                    metadata: sandbox.metadata(&metadata.name.unwrap_or_default()),
-                    data,
-                    type_,
-                    ..Default::default()
-                };
-                create(&sandbox.api(), &copy).await?;
-            }
-            self.deliver_chart().await?;
-            self.create_input().await
-        };
-        // Not `try_join`: a create that is dropped midway could land after the clean-up.
-        let (input, granted, opened) =
-            tokio::join!(inside, sandbox.grant(job), sandbox.open_network(&job.target.namespace));
-        let input = granted.and(opened).and(input)?;
-        let pods = sandbox.api::<Pod>();
-        let pod = match create(&pods, &self.pod(&input)?).await? {
-            Some(pod) => pod,
-            None => pods.get(&self.pod_name()).await.step("reading the bundle's pod")?,
-        };
+        let originals = self.originals(&wanted).await?;
+        // One call at a time: in a burst, each further one would cost a connection and its handshake.
+        sandbox.create(job).await?;
+        sandbox.grant(job).await?;
+        sandbox.open_network(&job.target.namespace).await?;
+        for Secret { metadata, data, type_, .. } in originals {
+            let metadata = sandbox.metadata(&metadata.name.unwrap_or_default());
+            create(&sandbox.api(), &Secret { metadata, data, type_, ..Default::default() }).await?;
+        }
+        self.deliver_chart().await?;
+        let input = self.create_input().await?;
+        let pod = ensure::<SeenPod>(&sandbox.api(), &self.pod(&input)).await?;
         let uid = pod.uid().unwrap_or_default();
         self.journal.checkpoint(serde_json::json!(Checkpoint { uid: uid.clone(), stand_in: self.stand_in })).await?;
         Ok(uid)

@@ -14,6 +14,7 @@ use kube::{ResourceExt, api::LogParams};
 use super::{
     Run,
     manifest::{CONTAINER_NAME, STATE_KEY},
+    seen::SeenPod,
 };
 use crate::Stop;
 
@@ -24,7 +25,7 @@ const LIVE_LOG_LINES: i64 = 200;
 const MAX_LOG_BYTES: i64 = 1 << 20;
 
 impl Run<'_> {
-    pub(super) async fn conclude(&self, pod: Option<&Pod>, mut exit: Exit) -> Result<Outcome, Stop> {
+    pub(super) async fn conclude(&self, pod: Option<&SeenPod>, mut exit: Exit) -> Result<Outcome, Stop> {
         match tokio::try_join!(self.published(), self.changed_state()) {
             Ok((published, state)) => exit.files.extend(state.into_iter().chain(published)),
             // The sandbox may be on its way out, and the failure already has a better cause.

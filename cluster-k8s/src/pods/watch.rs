@@ -8,7 +8,6 @@ use std::{
 
 use broker_core::lock;
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, ResourceExt,
     runtime::{WatchStreamExt, watcher},
@@ -16,11 +15,14 @@ use kube::{
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::condition::{self, Condition};
+use super::{
+    condition::{self, Condition},
+    seen::SeenPod,
+};
 use crate::Site;
 
 /// By namespace and name. `None` tells a run to read its pod itself.
-type Subscribers = Arc<Mutex<HashMap<(String, String), watch::Sender<Option<Arc<Pod>>>>>>;
+type Subscribers = Arc<Mutex<HashMap<(String, String), watch::Sender<Option<Arc<SeenPod>>>>>>;
 
 pub(super) struct PodWatch {
     subscribers: Subscribers,
@@ -31,7 +33,7 @@ pub(super) struct PodWatch {
 pub(super) struct Updates {
     subscribers: Subscribers,
     key: (String, String),
-    latest: watch::Receiver<Option<Arc<Pod>>>,
+    latest: watch::Receiver<Option<Arc<SeenPod>>>,
 }
 
 impl PodWatch {
@@ -51,7 +53,7 @@ impl PodWatch {
 
 impl Updates {
     /// The pod's next state, or `None` if the watch does not know it.
-    pub(super) async fn next(&mut self) -> Option<Arc<Pod>> {
+    pub(super) async fn next(&mut self) -> Option<Arc<SeenPod>> {
         self.latest.changed().await.ok()?;
         self.latest.borrow_and_update().clone()
     }
@@ -67,7 +69,7 @@ impl Drop for Updates {
 }
 
 /// A watch that closes or fails says nothing about any pod. It is opened again.
-async fn distribute(pods: Api<Pod>, config: watcher::Config, subscribers: Subscribers) {
+async fn distribute(pods: Api<SeenPod>, config: watcher::Config, subscribers: Subscribers) {
     let mut events = pin!(watcher(pods, config).default_backoff());
     while let Some(event) = events.next().await {
         let (pod, is_known) = match event {

@@ -103,7 +103,7 @@ impl<'a> Sandbox<'a> {
                 Err(Stop::Refused(format!("namespace {target} is terminating or gone")))
             }
             Err(error) => Err(error.into()),
-            Ok(_) => Ok(()),
+            Ok(()) => Ok(()),
         }
     }
 
