@@ -38,6 +38,8 @@ pub(super) struct Worker<T> {
     failing_since: Option<Instant>,
     /// Whether the runner was called and has not been cleaned up after.
     has_run: bool,
+    /// The record with the outcome that was just stored, which the next step need not read.
+    written: Option<Stored<T>>,
 }
 
 enum Step {
@@ -68,6 +70,7 @@ impl<T: Driven> Worker<T> {
             target: record.target.clone(),
             failing_since: None,
             has_run: false,
+            written: None,
         }
     }
 
@@ -91,7 +94,10 @@ impl<T: Driven> Worker<T> {
 
     async fn step(&mut self) -> Result<Step, Fault> {
         let mut news = self.held.engine.records.news();
-        let stored = self.held.read().await?;
+        let stored = match self.written.take() {
+            None => self.held.read().await?,
+            written => written,
+        };
         let Some((stored, operation)) =
             stored.as_ref().and_then(|stored| Some((stored, self.held.ours(&stored.value)?)))
         else {
@@ -128,7 +134,7 @@ impl<T: Driven> Worker<T> {
         };
         self.slot = None;
         // The run is over. Only its outcome is tried again, so that no runner sees the job twice.
-        (|| self.store_outcome(record, operation, &outcome))
+        self.written = (|| self.store_outcome(record, operation, &outcome))
             .retry(RETRIES)
             .notify(|fault, _| tracing::warn!(%fault, "cannot store the outcome yet"))
             .await?;
@@ -175,7 +181,12 @@ impl<T: Driven> Worker<T> {
         }
     }
 
-    async fn store_outcome(&self, record: &Record<T>, operation: &Operation, outcome: &Outcome) -> Result<(), Fault> {
+    async fn store_outcome(
+        &self,
+        record: &Record<T>,
+        operation: &Operation,
+        outcome: &Outcome,
+    ) -> Result<Option<Stored<T>>, Fault> {
         let action = operation.action;
         let nothing_to_remove =
             record.creation().and_then(|create| create.ending.as_ref()).is_some_and(|end| end.never_started);
@@ -208,7 +219,8 @@ impl<T: Driven> Worker<T> {
             record.subject.absorb(change, results.clone());
             Some(())
         };
-        if self.held.write(end).await?.is_some() {
+        let written = self.held.write(end).await?;
+        if written.is_some() {
             let cause = (!succeeded).then_some(&ending.description);
             tracing::info!(target: AUDIT_TARGET, account = self.account, user = operation.user, action = action.name(), succeeded, cause, "outcome");
             if let Some(observer) = &self.held.engine.observer {
@@ -219,7 +231,7 @@ impl<T: Driven> Worker<T> {
                 );
             }
         }
-        Ok(())
+        Ok(written)
     }
 
     async fn clean_up(&mut self, stored: &Stored<T>, operation: &Operation, succeeded: bool) -> Result<Step, Fault> {
