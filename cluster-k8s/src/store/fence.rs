@@ -25,9 +25,10 @@ pub(super) struct Fence {
 }
 
 impl Fence {
-    /// It has no labels, so no listing and no watch shows it.
+    /// No listing shows it. Its one label lets the index see how far its own watch has come.
     pub(super) fn new(store: &str, resource: &ApiResource) -> Self {
-        let object = DynamicObject::new(&format!("fence-{store}"), resource);
+        let mut object = DynamicObject::new(&format!("fence-{store}"), resource);
+        object.labels_mut().insert(super::index::LABEL.to_owned(), "fence".to_owned());
         Self { object, latest: Mutex::default(), written: AtomicU64::default() }
     }
 

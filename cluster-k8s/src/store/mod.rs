@@ -4,6 +4,7 @@
 //! prefixes and the "unfinished" mark, so that the server does the selecting.
 
 mod fence;
+mod index;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -17,6 +18,7 @@ use broker_core::{
 use client_kubernetes::{Cluster, Error, Step, create};
 use fence::Fence;
 use futures::{StreamExt, stream::BoxStream};
+use index::Index;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
     Api,
@@ -31,6 +33,8 @@ use crate::{fault, object};
 
 const DEFINITION: &str = include_str!("../../crds/brokerrecords.yaml");
 const UNFINISHED_LABEL: &str = "chandler.io/unfinished";
+/// Past this many, one listing is quicker than reading each.
+const MOST_READ_BY_NAME: usize = 16;
 const INSTALL_POLL: Duration = Duration::from_millis(100);
 const INSTALL_POLLS: usize = 300;
 
@@ -41,6 +45,7 @@ pub struct ClusterStore {
     resource: ApiResource,
     name: String,
     fence: Fence,
+    index: Index,
 }
 
 impl ClusterStore {
@@ -50,7 +55,8 @@ impl ClusterStore {
         let [api, watches] =
             [cluster.client(), cluster.watch_client()].map(|client| Api::namespaced_with(client, namespace, &resource));
         let fence = Fence::new(&ids::digest(name), &resource);
-        let store = Self { api, watches, resource, name: name.to_owned(), fence };
+        let index = Index::new(Api::namespaced_with(cluster.watch_client(), namespace, &resource));
+        let store = Self { api, watches, resource, name: name.to_owned(), fence, index };
         if !store.is_served().await? {
             let definition = object(yaml::parse(DEFINITION).during("reading the resource type")?.to_json())?;
             create::<CustomResourceDefinition>(&cluster.all(), &definition).await.map_err(|error| {
@@ -81,12 +87,23 @@ impl ClusterStore {
         (format!("chandler.io/prefix-{}", prefix.matches('/').count()), self.hash(prefix))
     }
 
-    fn selector(&self, selection: Selection) -> String {
-        let (label, value) = match selection {
+    fn label_of(&self, selection: Selection) -> (String, String) {
+        match selection {
             Selection::Prefix(prefix) => self.label(prefix),
             Selection::Unfinished | Selection::LatelyUnfinished => (UNFINISHED_LABEL.to_owned(), self.hash("")),
-        };
+        }
+    }
+
+    fn selector(&self, selection: Selection) -> String {
+        let (label, value) = self.label_of(selection);
         format!("{label}={value}")
+    }
+
+    async fn read(&self, name: &str) -> Result<Option<Entry>, Fault> {
+        match self.api.get(name).await.step("reading the cluster store") {
+            Err(error) if is_absent(&error, name) => Ok(None),
+            record => record.map(entry).map(Some).map_err(fault),
+        }
     }
 
     /// The oldest version at which a listing may start. `None` asks for the newest.
@@ -127,19 +144,24 @@ fn write_error(error: Error, name: &str) -> StoreError {
 #[async_trait]
 impl Store for ClusterStore {
     async fn get(&self, key: &str) -> Result<Option<Entry>, Fault> {
-        let name = self.hash(key);
-        match self.api.get(&name).await.step("reading the cluster store") {
-            Err(error) if is_absent(&error, &name) => Ok(None),
-            record => record.map(entry).map(Some).map_err(fault),
-        }
+        self.read(&self.hash(key)).await
     }
 
     async fn list<'a>(&self, selection: Selection<'a>, page: Option<String>, limit: usize) -> Result<Page, Fault> {
         let mut options =
             ListParams::default().labels(&self.selector(selection)).limit(limit.try_into().unwrap_or(u32::MAX));
+        let (label, value) = self.label_of(selection);
+        let indexed = if label == index::LABEL { self.index.version() } else { None };
         if page.is_none()
             && let Some(version) = self.oldest_for(selection).await
         {
+            // The fence is newer than what the index had before it, unless the cluster has gone back in time.
+            if indexed.is_some_and(|indexed| indexed < version)
+                && let Some(names) = self.index.names(&value, version, limit.min(MOST_READ_BY_NAME)).await
+            {
+                let found = futures::future::try_join_all(names.iter().map(|name| self.read(name))).await?;
+                return Ok(Page { entries: found.into_iter().flatten().collect(), next: None });
+            }
             options = options.at(&version.to_string()).matching(VersionMatch::NotOlderThan);
         }
         options.continue_token = page;

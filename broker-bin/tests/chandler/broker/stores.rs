@@ -1,6 +1,13 @@
 //! etcd and the cluster store.
 
-use std::{process::Command, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use broker_core::{
@@ -28,6 +35,14 @@ async fn open(etcd: &Etcd) -> EtcdStore {
 
 fn new_key(key: String) -> Write {
     Write { key, value: "x".into(), unfinished: false, replaces: None }
+}
+
+/// The lab's cluster, behind connections that can be cut.
+async fn relayed_cluster() -> (lab::Relay, client_kubernetes::Cluster) {
+    let mut config = kube::Config::infer().await.unwrap();
+    let relay = lab::Relay::to(config.cluster_url.authority().unwrap().to_string()).await;
+    config.cluster_url = format!("https://{}", relay.address).parse().unwrap();
+    (relay, client_kubernetes::Cluster::with_config(config).unwrap())
 }
 
 /// Compacts an etcd between two pages of a listing.
@@ -109,12 +124,47 @@ async fn a_listing_of_the_cluster_store_has_what_another_replica_just_wrote() {
 }
 
 #[tokio::test]
+async fn the_bindings_of_an_instance_are_found_without_a_search_of_the_cluster_store() {
+    let namespace = Lab::new().namespace("store").await;
+    let (relay, far) = relayed_cluster().await;
+    let near = client_kubernetes::Cluster::connect().await.unwrap();
+    let searches = Arc::new(AtomicUsize::new(0));
+    let counting = tower::service_fn({
+        let (client, searches) = (near.client(), searches.clone());
+        move |request: http::Request<kube::client::Body>| {
+            searches.fetch_add(request.uri().to_string().contains("labelSelector").into(), Ordering::SeqCst);
+            let client = client.clone();
+            async move { client.send(request).await }
+        }
+    });
+    let watched = client_kubernetes::Cluster::with_clients(kube::Client::new(counting, "default"), far.watch_client());
+    let writer = ClusterStore::open(&near, &namespace, "one").await.unwrap();
+    let reader = ClusterStore::open(&watched, &namespace, "one").await.unwrap();
+    // Checks the listing, and returns whether the server was spared a search.
+    let lists = async |expected: &[&str]| {
+        let before = searches.load(Ordering::SeqCst);
+        let page = reader.list(Selection::Prefix("bindings/a/"), None, 20).await.unwrap();
+        let keys: BTreeSet<_> = page.entries.iter().map(|entry| &entry.key["bindings/a/".len()..]).collect();
+        assert_eq!(Vec::from_iter(keys), expected);
+        searches.load(Ordering::SeqCst) == before
+    };
+
+    let first = writer.put(new_key("bindings/a/1".to_owned())).await.unwrap();
+    writer.put(new_key("bindings/b/1".to_owned())).await.unwrap();
+    until("the index", || lists(&["1"])).await;
+    writer.put(new_key("bindings/a/2".to_owned())).await.unwrap();
+    until("a write to reach the index", || lists(&["1", "2"])).await;
+
+    relay.cut();
+    writer.delete("bindings/a/1", &first).await.unwrap();
+    writer.put(new_key("bindings/a/3".to_owned())).await.unwrap();
+    until("the index to recover", || lists(&["2", "3"])).await;
+}
+
+#[tokio::test]
 async fn a_broken_watch_of_the_cluster_store_ends_and_can_be_opened_again() {
     let lab = Lab::new();
-    let mut config = kube::Config::infer().await.unwrap();
-    let relay = lab::Relay::to(config.cluster_url.authority().unwrap().to_string()).await;
-    config.cluster_url = format!("https://{}", relay.address).parse().unwrap();
-    let cluster = client_kubernetes::Cluster::with_config(config).unwrap();
+    let (relay, cluster) = relayed_cluster().await;
     let store = ClusterStore::open(&cluster, &lab.namespace("store").await, "one").await.unwrap();
 
     let mut changes = store.watch().await.unwrap();
