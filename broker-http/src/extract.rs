@@ -1,17 +1,19 @@
 //! The parts of a request, with OSB's error bodies when they are wrong.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use axum::{
-    extract::{FromRequest, FromRequestParts, Path, Query, Request},
-    http::{StatusCode, request::Parts},
+    extract::{FromRequest, FromRequestParts, Path, Request},
+    http::{StatusCode, Uri, request::Parts},
 };
-use broker_core::{Caller, Refusal};
+use broker_core::{Caller, Refusal, json::most_values};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::reply::{Rejection, invalid};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
+/// A small object takes a hundred times its text in memory.
+pub(crate) const MAX_VALUES: usize = 10_000;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A JSON body, whatever its `Content-Type` says.
@@ -36,6 +38,10 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
         if !json.trim_ascii_start().starts_with(b"{") {
             return Err(invalid("the body must be a JSON object"));
         }
+        if most_values(json) > MAX_VALUES {
+            let description = format!("the body has more than {MAX_VALUES} values");
+            return Err(Rejection::Protocol(StatusCode::PAYLOAD_TOO_LARGE, description));
+        }
         serde_json::from_slice(json).map(Body).map_err(|error| invalid(format!("the body is not valid: {error}")))
     }
 }
@@ -47,6 +53,7 @@ pub(crate) struct Call {
     binding: Option<String>,
     pub(crate) accepts_incomplete: bool,
     pub(crate) operation: Option<String>,
+    pub(crate) wants_log: bool,
     names_service_and_plan: bool,
 }
 
@@ -70,26 +77,32 @@ impl<S: Send + Sync> FromRequestParts<S> for Call {
             instance_id: String,
             binding_id: Option<String>,
         }
-        #[derive(Deserialize)]
-        struct Options {
-            accepts_incomplete: Option<String>,
-            operation: Option<String>,
-            #[serde(default)]
-            service_id: String,
-            #[serde(default)]
-            plan_id: String,
-        }
         let Path(ids) =
             Path::<Ids>::from_request_parts(parts, state).await.map_err(|error| invalid(error.body_text()))?;
-        let Query(options) = Query::<Options>::try_from_uri(&parts.uri).map_err(|error| invalid(error.body_text()))?;
-        let accepts_incomplete = options.accepts_incomplete.map_or(Ok(false), |text| text.to_lowercase().parse());
+        let [accepts_incomplete, operation, service_id, plan_id, log] =
+            options(&parts.uri, ["accepts_incomplete", "operation", "service_id", "plan_id", "log"])?;
+        let accepts_incomplete = accepts_incomplete.map_or(Ok(false), |text| text.to_lowercase().parse());
         Ok(Self {
             caller: parts.extensions.remove().ok_or(Refusal::Unauthenticated)?,
             instance: ids.instance_id,
             binding: ids.binding_id,
             accepts_incomplete: accepts_incomplete.map_err(|_| invalid("accepts_incomplete must be true or false"))?,
-            operation: options.operation.filter(|token| !token.is_empty()),
-            names_service_and_plan: !options.service_id.is_empty() && !options.plan_id.is_empty(),
+            operation: operation.filter(|token| !token.is_empty()).map(Cow::into_owned),
+            wants_log: log.is_some_and(|text| text == "true"),
+            names_service_and_plan: [service_id, plan_id].iter().all(|id| id.as_ref().is_some_and(|id| !id.is_empty())),
         })
     }
+}
+
+/// The query's values for `names`, borrowed where they need no decoding.
+fn options<'a, const N: usize>(uri: &'a Uri, names: [&str; N]) -> Result<[Option<Cow<'a, str>>; N], Rejection> {
+    let mut values = [const { None }; N];
+    for (name, value) in url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
+        if let Some(index) = names.iter().position(|known| *known == name)
+            && values[index].replace(value).is_some()
+        {
+            return Err(invalid(format!("the query has {name} twice")));
+        }
+    }
+    Ok(values)
 }

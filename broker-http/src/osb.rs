@@ -117,10 +117,9 @@ async fn binding(State(api): Shared, call: Call) -> Reply {
 }
 
 async fn poll(State(api): Shared, call: Call, request: Request) -> Reply {
-    let (Parts { headers, uri, .. }, _) = request.into_parts();
+    let (Parts { headers, .. }, _) = request.into_parts();
     let mut report = api.broker.poll(&call.caller, &call.instance, call.binding(), call.operation.as_deref()).await?;
-    let wants_log = uri.query().is_some_and(|query| query.split('&').any(|option| option == "log=true"));
-    if report.state == osb::State::InProgress && !wants_log {
+    if report.state == osb::State::InProgress && !call.wants_log {
         report.log.clear();
     }
     // Our own controller paces its polls more finely than whole seconds can.

@@ -1,5 +1,7 @@
 //! The layout of the store.
 
+use std::borrow::Cow;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub(crate) const INSTANCES: &str = "instances/";
@@ -11,12 +13,12 @@ pub(crate) const REPLICAS: &str = "replicas/";
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
-fn escape(id: &str) -> impl std::fmt::Display {
-    utf8_percent_encode(id, ESCAPED)
+fn escape(id: &str) -> Cow<'_, str> {
+    utf8_percent_encode(id, ESCAPED).into()
 }
 
 pub(crate) fn instance(id: &str) -> String {
-    format!("{INSTANCES}{}", escape(id))
+    [INSTANCES, &escape(id)].concat()
 }
 
 pub(crate) fn bindings_of(instance_id: &str) -> String {

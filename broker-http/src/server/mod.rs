@@ -55,13 +55,8 @@ pub async fn serve(listener: TcpListener, tls: impl Into<Option<Tls>>, router: R
                 tracing::warn!("closed a new connection, because as many as are allowed are busy");
                 continue;
             };
-            let (tls, taken) = (tls.as_ref().map(|tls| tls.config().into()), seat.taken.clone());
-            let connection = Connection { seat, router: router.clone(), stop: stop.clone() };
-            connections.spawn(async move {
-                if let Some(Err(error)) = taken.run_until_cancelled(connection.open(socket, tls)).await {
-                    tracing::debug!(%error, "a connection failed");
-                }
-            });
+            let connection = Connection { seat, router: router.clone(), stop: stop.child_token() };
+            connection.spawn(&connections, socket, tls.as_ref().map(|tls| tls.config().into()));
         }
     };
     stop.run_until_cancelled(accept).await;
@@ -87,6 +82,15 @@ struct Connection {
 }
 
 impl Connection {
+    /// A plain function, so that the HTTP stack is compiled in this crate, which is built for speed.
+    fn spawn(self, tasks: &TaskTracker, socket: TcpStream, tls: Option<TlsAcceptor>) {
+        tasks.spawn(async move {
+            if let Some(Err(error)) = self.seat.taken().run_until_cancelled(self.open(socket, tls)).await {
+                tracing::debug!(%error, "a connection failed");
+            }
+        });
+    }
+
     async fn open(self, socket: TcpStream, tls: Option<TlsAcceptor>) -> std::io::Result<()> {
         socket.set_nodelay(true)?;
         let Some(tls) = tls else { return self.converse(socket, None).await };
