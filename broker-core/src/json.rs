@@ -65,5 +65,14 @@ pub fn without_nulls(value: Value) -> Value {
 
 /// At least the number of values inside a JSON text, found without the memory that reading it would take.
 pub fn most_values(text: &[u8]) -> usize {
-    text.iter().filter(|byte| b"[{,".contains(byte)).count()
+    let (mut count, mut is_quoted, mut bytes) = (0, false, text.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => is_quoted = !is_quoted,
+            b'[' | b'{' | b',' if !is_quoted => count += 1,
+            _ => {}
+        }
+    }
+    count
 }

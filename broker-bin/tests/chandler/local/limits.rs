@@ -108,6 +108,8 @@ async fn a_request_past_a_limit_is_refused_and_one_at_it_is_kept() {
     broker.change("PUT", "b", json!({"context": tree(125)}), false).await.refuses(400, "nested at most 64 deep");
     broker.put("b", tree(200)).await.refuses(400, "recursion limit");
     broker.put("b", json!({"script": "x".repeat(1 << 20)})).await.refuses(413, "1 MiB");
+    broker.put("b", json!({"tree": many(6000, |_| json!({"": 0}))})).await.refuses(413, "10000 values");
+    broker.put("quoted", json!({"script": format!(": '\"{}'", ",".repeat(20_000))})).await.is(201);
 
     for (id, script, cause) in [
         ("c", format!("out credentials.json '{}'", tree(125)), "nested at most 64 deep"),

@@ -3,11 +3,11 @@
 use askama::Template;
 use broker_core::{
     ids,
-    json::{entries, items, text},
+    json::{entries, items, most_values, text},
 };
 use serde_json::Value;
 
-use crate::console::present::plain;
+use crate::{console::present::plain, extract::MAX_VALUES};
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) enum Control {
@@ -98,16 +98,21 @@ impl Field {
 
     /// What `entered` means, or `None` if it says nothing. No error repeats it.
     pub(super) fn parse(&self, entered: &str) -> Result<Option<Value>, String> {
-        let json = serde_json::from_str::<Value>(entered);
+        let json = || match most_values(entered.as_bytes()) {
+            ..=MAX_VALUES => {
+                serde_json::from_str::<Value>(entered).map_err(|error| format!("This is not JSON: {error}."))
+            }
+            _ => Err(format!("This has more than {MAX_VALUES} values.")),
+        };
         let value = match self.control {
             Control::Line | Control::Area if self.has_default && !self.is_secret => entered.into(),
             Control::Line | Control::Area | Control::Password if !entered.is_empty() => entered.into(),
             _ if entered.trim().is_empty() => return Ok(None),
             Control::Integer => {
-                json.ok().filter(|value| value.is_i64() || value.is_u64()).ok_or("Enter a whole number.")?
+                json().ok().filter(|value| value.is_i64() || value.is_u64()).ok_or("Enter a whole number.")?
             }
-            Control::Number => json.ok().filter(Value::is_number).ok_or("Enter a number, such as 0.5.")?,
-            _ => json.map_err(|error| format!("This is not JSON: {error}."))?,
+            Control::Number => json().ok().filter(Value::is_number).ok_or("Enter a number, such as 0.5.")?,
+            _ => json()?,
         };
         Ok(Some(value))
     }
