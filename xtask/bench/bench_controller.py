@@ -14,7 +14,7 @@ from bench_tools import Https, Json, Process, at_once, cluster, namespace, quiet
 API = "/apis/servicecatalog.k8s.io/v1beta1"
 INSTANCES = f"{API}/namespaces/default/serviceinstances"
 BINDINGS = f"{API}/namespaces/default/servicebindings"
-CONTROLLER = "chandler controller --install --allow-broker-host 127.0.0.1"
+ARGUMENTS = "controller --install --allow-broker-host 127.0.0.1"
 IDLE_SECONDS = 30
 HUGE = 10_000
 finish_times: dict[str, float] = {}
@@ -139,10 +139,10 @@ def state(item: Json) -> object:
 
 
 @contextlib.contextmanager
-def running() -> Iterator[tuple[Https, str, Process]]:
+def running(program: str = "chandler") -> Iterator[tuple[Https, str, Process]]:
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Broker)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    with Process(CONTROLLER) as controller:
+    with Process(f"{program} {ARGUMENTS}") as controller:
         until(lambda: controller.log.exists() and '"ready"' in controller.log.read_text(), 0.1)
         yield cluster(), f"http://127.0.0.1:{server.server_port}", controller
 

@@ -21,14 +21,26 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { peer, parts }: &Arguments) -> anyhow::Result<()> {
+    let programs = build()?;
+    let mut wanted = PARTS.into_iter().filter(|part| parts.is_empty() || parts.iter().any(|wanted| wanted == part));
+    wanted.try_for_each(|part| in_fresh_lab(&programs, part, peer.as_deref()))
+}
+
+pub(crate) fn link_order() -> anyhow::Result<()> {
+    anyhow::ensure!(shell::is_installed("valgrind"), "this needs valgrind");
+    in_fresh_lab(&build()?, "link-order", None)
+}
+
+/// Returns the folder of the programs.
+fn build() -> anyhow::Result<String> {
     lab::install()?;
     shell::run(&mut cargo::command(&["build", "--release", "--all-features", "-p", "broker-bin", "-p", "seed"]))?;
     let metadata: Value =
         serde_json::from_str(&shell::output(&mut cargo::command(&["metadata", "--no-deps", "--format-version=1"]))?)?;
-    let programs = format!("{}/release", metadata["target_directory"].as_str().unwrap_or("target"));
-    for part in PARTS.into_iter().filter(|part| parts.is_empty() || parts.iter().any(|wanted| wanted == part)) {
-        let lab = Lab::up(["brokers", "bundles"].contains(&part))?;
-        shell::run(lab.command("python3").args(["-B", "xtask/bench/measure.py", &programs, part]).args(peer))?;
-    }
-    Ok(())
+    Ok(format!("{}/release", metadata["target_directory"].as_str().unwrap_or("target")))
+}
+
+fn in_fresh_lab(programs: &str, part: &str, peer: Option<&str>) -> anyhow::Result<()> {
+    let lab = Lab::up(["brokers", "bundles", "link-order"].contains(&part))?;
+    shell::run(lab.command("python3").args(["-B", "xtask/bench/measure.py", programs, part]).args(peer))
 }
