@@ -5,11 +5,13 @@ mod backends;
 mod commands;
 mod config;
 mod logging;
+mod runtime;
 mod trial;
 
 use std::{ffi::OsString, io::Write, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
+use runtime::block_on;
 
 /// Turns containers, Ansible bundles, Templates and Helm charts into services that teams order for themselves.
 #[derive(Parser)]
@@ -95,8 +97,8 @@ fn run(command: Command) -> anyhow::Result<()> {
             clap_complete::generate(shell, &mut Arguments::command(), "chandler", &mut script);
             Ok(std::io::stdout().write_all(&script)?)
         }
-        Command::Serve(arguments) => block_on(commands::serve::run(arguments)),
-        Command::Controller(arguments) => block_on(commands::controller::run(arguments)),
+        Command::Serve(arguments) => arguments.threads.serve(commands::serve::run(arguments)),
+        Command::Controller(arguments) => arguments.threads.serve(commands::controller::run(arguments)),
         Command::Doctor(config) => block_on(commands::doctor::run(config)),
         Command::Bundle(command) => commands::bundle::run(command),
         Command::Template(command) => commands::template::run(command),
@@ -105,12 +107,4 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Restore(arguments) => block_on(commands::backup::restore(arguments)),
         Command::Keys(command) => block_on(commands::keys::run(command)),
     }
-}
-
-fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
-    let result = runtime.block_on(command);
-    // A name lookup that hangs must not hold up the exit.
-    runtime.shutdown_timeout(std::time::Duration::from_millis(500));
-    result
 }

@@ -7,6 +7,7 @@ use url::Url;
 use crate::{
     backends,
     config::{Log, LogLevel},
+    runtime::Threads,
 };
 
 #[derive(clap::Args)]
@@ -54,6 +55,8 @@ pub(crate) struct Arguments {
     /// The time between fetches of a catalog, for brokers that set none [default: 24h]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(crate) relist_interval: Option<Duration>,
+    #[command(flatten)]
+    pub(crate) threads: Threads,
     /// Log details too
     #[arg(long)]
     verbose: bool,

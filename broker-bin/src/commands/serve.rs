@@ -20,6 +20,7 @@ use crate::{
     accounts,
     backends::Backends,
     config::{Config, ConfigArgument, Registry},
+    runtime::Threads,
     trial::{self, Trial},
 };
 
@@ -39,6 +40,8 @@ pub(crate) struct Arguments {
     /// The address and port to listen on [default: 0.0.0.0:1338, or 127.0.0.1:1338 without a configuration]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub(crate) threads: Threads,
 }
 
 pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {

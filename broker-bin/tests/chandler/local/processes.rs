@@ -135,3 +135,11 @@ async fn what_a_platform_would_refuse_or_confuse_is_left_out_of_the_catalog() {
     let skipped = broker.source(0).await["skipped"].take();
     ["2048 characters", "64 kB", "is taken by"].iter().for_each(|cause| assert_holds(&skipped, cause));
 }
+
+#[tokio::test]
+async fn a_broker_serves_on_as_many_threads_as_it_is_given() {
+    let broker = Setup::local().with_variable("CHANDLER_THREADS", "40").start().await;
+    broker.put("a", json!({})).await.is(201);
+    assert!(std::fs::read_dir(format!("/proc/{}/task", broker.process.id())).unwrap().count() > 40);
+    Setup::local().run(&["serve", "--threads", "0"]).fails_with("1..=256");
+}
