@@ -3,6 +3,7 @@
 import collections
 import os
 import random
+import statistics
 import time
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def page(osb: Osb, path: str) -> float:
 
 
 def calls(osb: Osb, count: int) -> Json:
-    """The p99 of each call in milliseconds. That of an operation is the time to its 202."""
+    """The median and the p99 of each call in milliseconds. That of an operation is the time to its 202."""
     times = collections.defaultdict(list)
 
     def operate(name: str, method: str, path: str, body: Json | None = None) -> None:
@@ -51,7 +52,7 @@ def calls(osb: Osb, count: int) -> Json:
             ("list", "GET", "/osb/v2/service_instances", None),
         ):
             times[name].append(timed(osb.call, method, path, body))
-    return {f"{name}_ms": p99_ms(seconds) for name, seconds in times.items()}
+    return {f"{name}_ms": f"{1000 * statistics.median(each):.1f}; {p99_ms(each):.1f}" for name, each in times.items()}
 
 
 def instances() -> None:
