@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     Extension, Json, Router,
     extract::{Request, State},
-    http::{HeaderMap, StatusCode, header, request::Parts},
+    http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
@@ -117,13 +117,13 @@ async fn binding(State(api): Shared, call: Call) -> Reply {
 }
 
 async fn poll(State(api): Shared, call: Call, request: Request) -> Reply {
-    let (Parts { headers, .. }, _) = request.into_parts();
     let mut report = api.broker.poll(&call.caller, &call.instance, call.binding(), call.operation.as_deref()).await?;
     if report.state == osb::State::InProgress && !call.wants_log {
         report.log.clear();
     }
     // Our own controller paces its polls more finely than whole seconds can.
-    let paces_itself = headers.get(header::USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"chandler/"));
+    let paces_itself =
+        request.headers().get(header::USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"chandler/"));
     let retry = (report.state == osb::State::InProgress && !paces_itself)
         .then_some([(header::RETRY_AFTER, POLL_AFTER_SECONDS)]);
     Ok((retry, Json(report)).into_response())

@@ -124,9 +124,7 @@ impl Run<'_> {
         let (sandbox, job, settings) = (self.sandbox, self.job, &self.sandbox.site.settings);
         let wanted = [settings.secrets_of(&job.service), &settings.pull_secrets].concat();
         let originals = self.originals(&wanted).await?;
-        // One call at a time: in a burst, each further one would cost a connection and its handshake.
-        sandbox.create(job).await?;
-        sandbox.grant(job).await?;
+        sandbox.open(job).await?;
         sandbox.open_network(&job.target.namespace).await?;
         for Secret { metadata, data, type_, .. } in originals {
             let metadata = sandbox.metadata(&metadata.name.unwrap_or_default());

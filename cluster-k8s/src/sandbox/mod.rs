@@ -72,7 +72,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Makes the sandbox, after which the broker can create objects in it.
-    pub(crate) async fn create(&self, job: &Job) -> Result<(), Stop> {
+    async fn create(&self, job: &Job) -> Result<(), Stop> {
         let namespace =
             NewNamespace { name: self.name.clone(), labels: self.labels_for(job), purpose: Purpose::Sandbox };
         self.site.distribution.create_namespace(namespace).await?;
@@ -87,7 +87,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Gives the sandbox's account its role in the target. A delete does without, if that is closed.
-    pub(crate) async fn grant(&self, job: &Job) -> Result<(), Stop> {
+    async fn grant(&self, job: &Job) -> Result<(), Stop> {
         let target = &job.target.namespace;
         if job.target.dedicated && job.action == Action::Provision {
             let labels = [(BROKER_LABEL.to_owned(), self.site.broker_id.clone())].into();
@@ -107,10 +107,10 @@ impl<'a> Sandbox<'a> {
         }
     }
 
-    /// Makes the sandbox and its rights, for a job that runs no pod.
+    /// Makes the sandbox and its rights, one call at a time: in a burst, each further one would cost a connection.
     pub(crate) async fn open(&self, job: &Job) -> Result<(), Stop> {
-        let (created, granted) = tokio::join!(self.create(job), self.grant(job));
-        created.and(granted)
+        self.create(job).await?;
+        self.grant(job).await
     }
 
     /// The objects of one owner in the job's target, reached with the run's rights and no others.

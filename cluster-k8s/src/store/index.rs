@@ -75,11 +75,10 @@ fn member(record: &Record) -> Option<(u128, u128)> {
 async fn follow(records: Api<Record>, contents: Arc<watch::Sender<Contents>>) {
     loop {
         let mut events = pin!(watcher::watcher(records.clone(), watcher::Config::default().labels(LABEL)));
-        let mut newest_listed = 0;
         while let Ok(Some(event)) =
             events.try_next().await.inspect_err(|error| tracing::debug!(%error, "cannot index the cluster store"))
         {
-            contents.send_modify(|contents| contents.apply(event, &mut newest_listed));
+            contents.send_modify(|contents| contents.apply(event));
         }
         contents.send_replace(Contents::default());
         tokio::time::sleep(REBUILD_DELAY).await;
@@ -87,15 +86,13 @@ async fn follow(records: Api<Record>, contents: Arc<watch::Sender<Contents>>) {
 }
 
 impl Contents {
-    fn apply(&mut self, event: Event<Record>, newest_listed: &mut u64) {
+    fn apply(&mut self, event: Event<Record>) {
         let version = |record: &Record| record.resource_version().and_then(|version| version.parse::<u64>().ok());
         match event {
-            Event::Init => (*self, *newest_listed) = (Self::default(), 0),
-            Event::InitApply(record) => {
-                self.members.extend(member(&record));
-                *newest_listed = version(&record).unwrap_or_default().max(*newest_listed);
-            }
-            Event::InitDone => self.version = Some(*newest_listed),
+            Event::Init => *self = Self::default(),
+            Event::InitApply(record) => self.members.extend(member(&record)),
+            // Each question writes the fence, whose event then brings the version.
+            Event::InitDone => self.version = Some(0),
             Event::Apply(record) => {
                 self.members.extend(member(&record));
                 self.version = version(&record);

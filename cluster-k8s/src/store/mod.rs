@@ -94,11 +94,6 @@ impl ClusterStore {
         }
     }
 
-    fn selector(&self, selection: Selection) -> String {
-        let (label, value) = self.label_of(selection);
-        format!("{label}={value}")
-    }
-
     async fn read(&self, name: &str) -> Result<Option<Entry>, Fault> {
         match self.api.get(name).await.step("reading the cluster store") {
             Err(error) if is_absent(&error, name) => Ok(None),
@@ -148,9 +143,9 @@ impl Store for ClusterStore {
     }
 
     async fn list<'a>(&self, selection: Selection<'a>, page: Option<String>, limit: usize) -> Result<Page, Fault> {
-        let mut options =
-            ListParams::default().labels(&self.selector(selection)).limit(limit.try_into().unwrap_or(u32::MAX));
         let (label, value) = self.label_of(selection);
+        let mut options =
+            ListParams::default().labels(&format!("{label}={value}")).limit(limit.try_into().unwrap_or(u32::MAX));
         let indexed = if label == index::LABEL { self.index.version() } else { None };
         if page.is_none()
             && let Some(version) = self.oldest_for(selection).await
@@ -225,7 +220,8 @@ impl Store for ClusterStore {
             .map_err(fault)?
             .metadata
             .resource_version;
-        let options = WatchParams::default().labels(&self.selector(Selection::Prefix(""))).disable_bookmarks();
+        let (label, value) = self.label("");
+        let options = WatchParams::default().labels(&format!("{label}={value}")).disable_bookmarks();
         let events = self.watches.watch(&options, &now.unwrap_or_default()).await.step(STEP).map_err(fault)?;
         let changes = events.scan((), |(), event| {
             std::future::ready(match event {
