@@ -12,6 +12,7 @@ from bench_osb import ADDRESS, Osb, local_probe, new_path, own_configuration, se
 from bench_tools import Json, Process, own_etcd, p99_ms, quietly, report, timed, until
 
 LIFECYCLES = 100
+SEEDED_BESIDE_BUNDLES = 1000
 
 
 def command(*words: str) -> float:
@@ -81,7 +82,8 @@ def refresh(process: Process, osb: Osb) -> None:
 def bundles() -> None:
     for count in (200, 2000, 10_000):
         bench_registry.publish(count)
-        config = own_configuration("etcd", bench_registry.SOURCES, Path(str(count)).absolute())
+        folder = Path(str(count)).absolute()
+        config = own_configuration("etcd", bench_registry.SOURCES, folder)
         config["log"]["level"] = "info"
         with own_etcd():
             with serving(config, count) as (process, osb, cold):
@@ -95,3 +97,7 @@ def bundles() -> None:
                 figures["peak_mib"] = process.mib("VmHWM")
             with serving(config, count) as (_, _, restart):
                 report(f"{count} bundles", restart_s=restart, **figures)
+            config["registry"] = local_probe(folder) + bench_registry.SOURCES
+            quietly("seed", "etcd", str(folder), "0", str(SEEDED_BESIDE_BUNDLES))
+            with serving(config, count + 1) as (_, osb, _):
+                report(f"{count} bundles", **calls(osb, SEEDED_BESIDE_BUNDLES))

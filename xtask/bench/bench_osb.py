@@ -81,7 +81,7 @@ class Osb(Https):
         except OSError:
             return False
         self.listed_at, services = time.monotonic(), json.loads(content).get("services") or []
-        for probe in (service for service in services if service["name"].endswith("-probe")):
+        if probe := next((service for service in services if service["name"].endswith("-probe")), None):
             self.ids = {"service_id": probe["id"], "plan_id": probe["plans"][0]["id"]}
         return len(services) >= count
 
