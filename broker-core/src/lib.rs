@@ -46,6 +46,7 @@ mod runner;
 mod schema;
 mod secrets;
 mod service;
+mod shared_reads;
 mod spelling;
 pub mod store;
 #[cfg(feature = "suite")]
@@ -70,6 +71,7 @@ pub use runner::{Action, Failure, Finished, Job, JobBinding, Journal, Ledger, Ou
 pub use schema::Schema;
 pub use secrets::{MemorySecrets, SecretEntries, Secrets};
 pub use service::{Service, SourceBudget};
+pub use shared_reads::SharedReads;
 pub use spelling::with_guess;
 pub use store::Store;
 pub use values::Values;

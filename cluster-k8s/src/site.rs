@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use broker_core::{Fault, Service};
+use broker_core::{Fault, Service, SharedReads};
 use client_kubernetes::{Cluster, Step};
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::LabelSelector};
 use kube::core::PartialObjectMeta;
 
-use crate::{Distribution, fault};
+use crate::{Distribution, Stop, fault};
 
 /// Marks all that one broker makes, with that broker's id.
 pub(crate) const BROKER_LABEL: &str = "chandler.io/broker";
@@ -98,6 +98,9 @@ pub struct Site {
     pub(crate) broker_id: String,
     /// The broker's own user name.
     pub(crate) user: String,
+    namespaces: SharedReads<Result<Option<PartialObjectMeta<Namespace>>, Fault>>,
+    /// By namespace: the pods that its network policies isolate.
+    pub(crate) isolated_pods: SharedReads<Result<Vec<Option<LabelSelector>>, Stop>>,
 }
 
 impl Site {
@@ -109,14 +112,18 @@ impl Site {
         broker_id: &str,
     ) -> Result<Arc<Self>, Fault> {
         let user = cluster.whoami().await.map_err(fault)?.name;
-        Ok(Arc::new(Self { cluster, distribution, settings, broker_id: broker_id.to_owned(), user }))
+        let (broker_id, namespaces, isolated_pods) =
+            (broker_id.to_owned(), SharedReads::default(), SharedReads::default());
+        Ok(Arc::new(Self { cluster, distribution, settings, broker_id, user, namespaces, isolated_pods }))
     }
 
     /// `None` if it is terminating or gone.
     pub(crate) async fn open_namespace(&self, name: &str) -> Result<Option<PartialObjectMeta<Namespace>>, Fault> {
-        let found = self.cluster.all::<Namespace>().get_metadata_opt(name).await;
-        let found = found.step(format_args!("reading namespace {name}")).map_err(fault)?;
-        Ok(found.filter(|namespace| namespace.metadata.deletion_timestamp.is_none()))
+        let read = || async {
+            let found = self.cluster.all::<Namespace>().get_metadata_opt(name).await;
+            found.step(format_args!("reading namespace {name}")).map_err(fault)
+        };
+        Ok(self.namespaces.get(name, read).await?.filter(|namespace| namespace.metadata.deletion_timestamp.is_none()))
     }
 
     /// Selects what this broker's operations made for themselves.

@@ -4,7 +4,7 @@ use broker_core::{Failure, Fault, Outcome};
 use client_kubernetes::Error;
 
 /// Why work cannot go on.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Stop {
     /// The cluster refused, or something is wrong or missing. Trying again is of no use.
     #[error("{0}")]

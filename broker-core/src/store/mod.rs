@@ -4,7 +4,6 @@ pub mod backup;
 mod cursors;
 mod keys;
 mod memory;
-mod shared_reads;
 mod vault;
 
 use async_trait::async_trait;

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     Entry, Keyring, Keys, MAX_VALUE_BYTES, Selection, Store, StoreError, Version, Write, any_entry, entries,
-    keys::Envelope, shared_reads::SharedReads,
+    keys::Envelope,
 };
-use crate::{During, Fault, ids, lock};
+use crate::{During, Fault, SharedReads, ids, lock};
 
 /// The record that names the broker, and that proves the key and the format at start-up.
 const IDENTITY_KEY: &str = "broker";
@@ -53,7 +53,7 @@ pub struct Vault {
     store: Arc<dyn Store>,
     keys: Keys,
     ring: Mutex<Arc<Keyring>>,
-    reads: SharedReads,
+    reads: SharedReads<Result<Option<Entry>, Fault>>,
     broker_id: String,
 }
 
@@ -123,7 +123,7 @@ impl Vault {
 
     pub(crate) async fn get_sealed(&self, key: &str) -> Result<Option<Entry>, Fault> {
         match self.store.is_shared() {
-            true => self.reads.get(self.store(), key).await,
+            true => self.reads.get(key, || self.store.get(key)).await,
             false => self.store.get(key).await,
         }
     }

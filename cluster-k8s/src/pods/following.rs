@@ -1,10 +1,6 @@
 //! Follows a pod from its gate to its end.
 
-use std::{
-    pin::pin,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use broker_core::{
     Failure, Fault, Outcome,
@@ -63,8 +59,10 @@ impl Run<'_> {
 
     /// The server refuses a patch whose UID is not the pod's.
     async fn lift_gate(&self, uid: &str) -> Result<Option<Arc<SeenPod>>, Stop> {
+        // Without managed fields the pod is half the size, and the server tracks none for its later changes.
+        let metadata = json!({"uid": uid, "managedFields": [{}]});
         let patch = Patch::Strategic(
-            json!({"metadata": {"uid": uid}, "spec": {"schedulingGates": [{"name": GATE, "$patch": "delete"}]}}),
+            json!({"metadata": metadata, "spec": {"schedulingGates": [{"name": GATE, "$patch": "delete"}]}}),
         );
         let (pods, name, options) = (self.sandbox.api::<SeenPod>(), self.pod_name(), PatchParams::default());
         match patiently("releasing the bundle's pod", || pods.patch(&name, &options, &patch)).await {
@@ -97,7 +95,9 @@ impl Run<'_> {
             let age = pod.creation_timestamp().and_then(|made| Timestamp::now().duration_since(made.0).try_into().ok());
             let time_left = deadline.saturating_sub(age.unwrap_or_default());
             let is_running = matches!(condition, Condition::Running);
-            self.is_running.store(is_running, Ordering::Relaxed);
+            if is_running {
+                self.started.notify_one();
+            }
             let reason_to_stop = match condition {
                 Condition::Ended { exit, started } => {
                     let outcome = self.conclude(Some(&pod), exit).await?;

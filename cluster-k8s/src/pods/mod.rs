@@ -13,10 +13,7 @@ mod seen;
 mod waiting;
 mod watch;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, atomic::AtomicBool},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use broker_core::{
@@ -29,6 +26,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use seen::SeenPod;
 use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
 use watch::PodWatch;
 
 use crate::{
@@ -58,8 +56,8 @@ struct Run<'a> {
     charts: &'a HashMap<String, Arc<dyn Charts>>,
     /// Whether the bundle is given the sandbox as its namespace, because the real one is gone.
     stand_in: bool,
-    /// As the watch last showed it. Until then there is no log to ask the node for.
-    is_running: AtomicBool,
+    /// Until the container runs, there is no log to ask the node for.
+    started: Notify,
 }
 
 impl PodRunner {
@@ -82,10 +80,14 @@ impl PodRunner {
                 Err(stop) => return stop.into_outcome(Failure::before_start),
             },
         };
+        let live_log = async {
+            run.started.notified().await;
+            relay_log(run.job, run.journal, || run.so_far()).await
+        };
         tokio::select! {
             biased;
             ended = run.follow(&uid, updates) => ended.or_else(|stop| stop.into_outcome(Failure::new)),
-            never = relay_log(run.job, run.journal, || run.so_far()) => match never {},
+            never = live_log => match never {},
         }
     }
 }
@@ -153,7 +155,7 @@ impl Runner for PodRunner {
             container,
             charts: &self.charts,
             stand_in: checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.stand_in),
-            is_running: AtomicBool::new(false),
+            started: Notify::new(),
         };
         if job.binding.is_some() && run.container.chart.is_some() {
             return run.bind_release().await.map(Ok).or_else(|stop| stop.into_outcome(Failure::before_start));
@@ -164,7 +166,7 @@ impl Runner for PodRunner {
         // before it frees anything outside. It gets one more pod, with an empty namespace to look in.
         let failed_inside = outcome.as_ref().is_err_and(|failure| !failure.never_started);
         if failed_inside && job.action.deletes() && !run.stand_in && sandbox.is_closed(&job.target.namespace).await? {
-            return self.run_pod(&Run { stand_in: true, ..run }, None).await;
+            return self.run_pod(&Run { stand_in: true, started: Notify::new(), ..run }, None).await;
         }
         Ok(outcome)
     }

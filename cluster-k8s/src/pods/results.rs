@@ -1,7 +1,5 @@
 //! Collects what a pod left in its sandbox.
 
-use std::sync::atomic::Ordering;
-
 use broker_core::{
     Outcome, Redactor, Values,
     bundle::{self, Exit, Interface},
@@ -76,7 +74,6 @@ impl Run<'_> {
 
     /// The output and the results of a pod that still runs, if it has printed anything.
     pub(super) async fn so_far(&self) -> Option<(Exit, Redactor)> {
-        self.is_running.load(Ordering::Relaxed).then_some(())?;
         let log = Some(self.last_lines(LIVE_LOG_LINES).await).filter(|log| !log.is_empty())?;
         let (published, state, redactor) =
             tokio::try_join!(self.published(), self.changed_state(), self.redactor()).ok()?;

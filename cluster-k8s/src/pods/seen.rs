@@ -1,6 +1,6 @@
 //! The little of a pod that a run looks at.
 //!
-//! A pod changes about eight times in one run, and most of its text is its spec and its managed fields.
+//! A pod changes about eight times in one run, and most of its text is its spec.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
