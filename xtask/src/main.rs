@@ -8,6 +8,7 @@ mod package;
 mod shell;
 mod test;
 
+use anyhow::Context;
 use clap::Parser;
 
 #[derive(Parser)]
@@ -32,7 +33,9 @@ enum Command {
 }
 
 fn main() -> anyhow::Result<()> {
-    std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))?;
+    // Read now and not when compiling, since checkouts that share a target folder share this program.
+    let own_folder = std::env::var("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
+    std::env::set_current_dir(format!("{own_folder}/.."))?;
     match Command::parse() {
         Command::Test(arguments) => test::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
