@@ -11,12 +11,12 @@ use std::{
 use crate::lock;
 
 /// The latest read of a key, and the ticket drawn just before it began.
-type LatestRead<T> = tokio::sync::Mutex<Option<(u64, T)>>;
+type LatestRead<T> = Arc<tokio::sync::Mutex<Option<(u64, T)>>>;
 
 /// Reads that are in flight, by key. A reader takes another's result only if that read began after the reader arrived.
 pub struct SharedReads<T> {
     tickets: AtomicU64,
-    in_flight: Mutex<HashMap<String, (usize, Arc<LatestRead<T>>)>>,
+    in_flight: Mutex<HashMap<String, (usize, LatestRead<T>)>>,
 }
 
 impl<T> Default for SharedReads<T> {
@@ -45,7 +45,7 @@ impl<T: Clone> SharedReads<T> {
 struct Reader<'a, T> {
     reads: &'a SharedReads<T>,
     key: &'a str,
-    latest: Arc<LatestRead<T>>,
+    latest: LatestRead<T>,
 }
 
 impl<'a, T> Reader<'a, T> {
