@@ -6,9 +6,13 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
 use crate::lock;
+
+/// Past this a reader goes alone, so that one stalled call delays only its own caller.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The latest read of a key, and the ticket drawn just before it began.
 type LatestRead<T> = Arc<tokio::sync::Mutex<Option<(u64, T)>>>;
@@ -30,7 +34,7 @@ impl<T: Clone> SharedReads<T> {
     pub async fn get<F: Future<Output = T>>(&self, key: &str, read: impl FnOnce() -> F) -> T {
         let arrived = self.tickets.fetch_add(1, Ordering::SeqCst);
         let reader = Reader::join(self, key);
-        let mut latest = reader.latest.lock().await;
+        let Ok(mut latest) = tokio::time::timeout(PATIENCE, reader.latest.lock()).await else { return read().await };
         if let Some((_, result)) = latest.as_ref().filter(|(began, _)| *began > arrived) {
             return result.clone();
         }
@@ -98,5 +102,14 @@ mod tests {
         drop(first);
 
         assert_eq!(second.now_or_never(), Some(1));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stalled_read_holds_others_back_only_briefly() {
+        let reads = SharedReads::default();
+        let mut stalled = reads.get("a", std::future::pending).boxed();
+        assert!(poll!(&mut stalled).is_pending());
+
+        assert_eq!(tokio::time::timeout(PATIENCE * 2, reads.get("a", async || 1)).await, Ok(1));
     }
 }
