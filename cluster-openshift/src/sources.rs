@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use broker_core::{
     During, Fault, Filter, Found, Source, SourceBudget,
-    bundle::{Image, Publisher},
+    bundle::{BackgroundPublisher, Image, Publisher},
     json::text,
 };
 use client_kubernetes::Cluster;
@@ -84,11 +84,12 @@ impl Source for TemplateSource {
 
     async fn load(&self) -> Result<Vec<Found>, Fault> {
         let (client, mut found, mut budget) = (Client::new(self.cluster.clone()), Vec::new(), SourceBudget::default());
+        let publisher = BackgroundPublisher::from(self.publisher.clone());
         for namespace in &self.namespaces {
             for template in client.templates(namespace).await.during("reading templates")? {
                 let origin = format!("{namespace}/{}", text(&template["metadata"]["name"]));
                 if self.filter.allows(&origin) {
-                    let mut service = self.publisher.template(template.to_string().as_bytes());
+                    let mut service = publisher.template(template.to_string().into()).await;
                     budget.admit(&mut service)?;
                     found.push(Found { origin, service });
                 }

@@ -1,5 +1,6 @@
 //! Bundles: their specs, their catalog entries, and what passes between a run and the broker.
 
+mod background;
 mod exchange;
 mod lenient;
 mod live_log;
@@ -8,6 +9,7 @@ mod publish;
 mod read_parameter;
 mod spec;
 
+pub use background::BackgroundPublisher;
 pub use exchange::{Exit, NOT_IMPLEMENTED, conclude, contract_argument, input_files, vars};
 pub use live_log::relay_log;
 pub(crate) use publish::maintenance_info;

@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use broker_core::{
     During, Fault, Found, Problem, Service, Source, SourceBudget,
-    bundle::Publisher,
+    bundle::{BackgroundPublisher, Publisher},
     chart::{self, ChartSettings, Charts, Pinned, Release},
     lock,
 };
@@ -35,7 +35,7 @@ struct Seen {
 /// The newest release of each chart in a repository with an `index.yaml`.
 pub struct ChartRepository {
     settings: Settings,
-    charts: ChartSettings,
+    charts: Arc<ChartSettings>,
     client: reqwest::Client,
     publisher: Publisher,
     seen: Mutex<Seen>,
@@ -62,7 +62,13 @@ impl ChartRepository {
     pub fn new(mut settings: Settings, charts: ChartSettings, publisher: Publisher) -> Result<Self, Fault> {
         // Links are relative to the folder.
         settings.url.set_path(&format!("{}/", settings.url.path().trim_end_matches('/')));
-        Ok(Self { client: session::client(&settings)?, settings, charts, publisher, seen: Mutex::default() })
+        Ok(Self {
+            client: session::client(&settings)?,
+            settings,
+            charts: charts.into(),
+            publisher,
+            seen: Mutex::default(),
+        })
     }
 
     async fn read_index(&self, session: &Session<'_>, seen: &mut Seen) -> Result<(), Fault> {
@@ -81,7 +87,12 @@ impl ChartRepository {
         Ok(())
     }
 
-    async fn read(&self, session: &Session<'_>, entry: Option<&Release>) -> Result<Arc<Service>, Problem> {
+    async fn read(
+        &self,
+        session: &Session<'_>,
+        publisher: &BackgroundPublisher,
+        entry: Option<&Release>,
+    ) -> Result<Arc<Service>, Problem> {
         let entry = entry.ok_or_else(|| Problem::Invalid("it has no version that is a release".to_owned()))?;
         let url = entry
             .url
@@ -91,7 +102,7 @@ impl ChartRepository {
         let url = url.ok_or_else(|| {
             Problem::Invalid("the index gives it no HTTP URL; for oci://, add a source with that URL".to_owned())
         })?;
-        self.publisher.chart(&download(session, url.as_str(), &entry.digest).await?, url.into(), &self.charts)
+        publisher.chart(download(session, url.as_str(), &entry.digest).await?, url.into(), self.charts.clone()).await
     }
 }
 
@@ -104,11 +115,11 @@ impl Source for ChartRepository {
     async fn load(&self) -> Result<Vec<Found>, Fault> {
         let (session, mut seen) = (&Session::open(&self.client, &self.settings).await?, lock(&self.seen).clone());
         self.read_index(session, &mut seen).await?;
-        let known = &seen.services;
+        let (known, publisher) = (&seen.services, &self.publisher.clone().into());
         let reads = futures::stream::iter(seen.newest.clone()).map(|(origin, entry)| async move {
             let service = match known.get(&entry) {
                 Some(Ok(service)) => Ok(service.clone()),
-                _ => self.read(session, entry.as_ref()).await,
+                _ => self.read(session, publisher, entry.as_ref()).await,
             };
             (entry, Found { origin, service })
         });

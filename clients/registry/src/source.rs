@@ -7,7 +7,10 @@ use std::{
 
 use async_trait::async_trait;
 use broker_core::{
-    Fault, Found, Problem, Service, Source, SourceBudget, bundle::Publisher, chart::ChartSettings, lock,
+    Fault, Found, Problem, Service, Source, SourceBudget,
+    bundle::{BackgroundPublisher, Publisher},
+    chart::ChartSettings,
+    lock,
 };
 use futures::{StreamExt, TryStreamExt};
 
@@ -32,7 +35,7 @@ pub struct RegistrySource {
     settings: Settings,
     client: reqwest::Client,
     publisher: Publisher,
-    charts: Option<ChartSettings>,
+    charts: Option<Arc<ChartSettings>>,
     seen: Mutex<Arc<Seen>>,
 }
 
@@ -44,13 +47,13 @@ impl RegistrySource {
 
     /// Makes it a source of charts: of each repository it reads the newest version, and not one tag.
     pub fn of_charts(self, charts: ChartSettings) -> Self {
-        Self { charts: Some(charts), ..self }
+        Self { charts: Some(charts.into()), ..self }
     }
 
     async fn read(
         &self,
         session: &Session<'_>,
-        publisher: &Publisher,
+        publisher: &BackgroundPublisher,
         repository: &str,
         known: Option<&(String, Read)>,
     ) -> Result<Option<(String, Read)>, Problem> {
@@ -72,8 +75,10 @@ impl RegistrySource {
         let digest = manifest.digest.clone();
         let read = match (images::describe(session, repository, manifest).await?, &self.charts) {
             (Content::Image(image), None) => publisher.image(&image),
-            (Content::Template(file), None) => Some(publisher.template(&file[..])),
-            (Content::Chart(package, location), Some(charts)) => Some(publisher.chart(&package, location, charts)),
+            (Content::Template(file), None) => Some(publisher.template(file).await),
+            (Content::Chart(package, location), Some(charts)) => {
+                Some(publisher.chart(package, location, charts.clone()).await)
+            }
             _ => None,
         };
         Ok(Some((digest, read)))
@@ -87,9 +92,10 @@ impl Source for RegistrySource {
     }
 
     async fn load(&self) -> Result<Vec<Found>, Fault> {
-        let publisher = &self.publisher.current().await?;
+        let current = self.publisher.current().await?;
+        let (hidden, publisher) = (current.hidden.clone(), &current.into());
         let (session, prefix) = (&Session::open(&self.client, &self.settings).await?, &self.settings.prefix);
-        let before = &Some(lock(&self.seen).clone()).filter(|seen| seen.hidden == publisher.hidden).unwrap_or_default();
+        let before = &Some(lock(&self.seen).clone()).filter(|seen| seen.hidden == hidden).unwrap_or_default();
         let listed = listing::repositories(session, &self.settings.listing, prefix).await;
         // Hosted registries often refuse to list, and then the configured images are all there is.
         let (listed, listing_fault) = match listed {
@@ -127,7 +133,7 @@ impl Source for RegistrySource {
         });
         let reads: Vec<_> = admitted.try_collect().await?;
 
-        let (mut found, mut seen) = (Vec::new(), Seen { hidden: publisher.hidden.clone(), ..Seen::default() });
+        let (mut found, mut seen) = (Vec::new(), Seen { hidden, ..Seen::default() });
         for (repository, read) in reads {
             let tag = if self.charts.is_some() { String::new() } else { format!(":{}", self.settings.tag) };
             let origin = session.image_name(&format!("{prefix}{repository}{tag}"));

@@ -1,7 +1,10 @@
 //! Templates in ConfigMaps.
 
 use async_trait::async_trait;
-use broker_core::{Fault, Found, Source, SourceBudget, bundle::Publisher};
+use broker_core::{
+    Fault, Found, Source, SourceBudget,
+    bundle::{BackgroundPublisher, Publisher},
+};
 use client_kubernetes::{Cluster, Step};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{ResourceExt, api::ListParams};
@@ -28,13 +31,16 @@ impl Source for ConfigMapSource {
 
     async fn load(&self) -> Result<Vec<Found>, Fault> {
         let (mut found, mut budget) = (Vec::new(), SourceBudget::default());
+        let publisher = BackgroundPublisher::from(self.publisher.clone());
         for namespace in &self.namespaces {
             let maps = self.cluster.within::<ConfigMap>(namespace).list(&ListParams::default().labels(LABEL)).await;
-            for map in maps.step(format_args!("listing the ConfigMaps of {namespace}")).map_err(fault)? {
-                for (key, text) in map.data.iter().flatten() {
-                    let mut service = self.publisher.template(text.as_bytes());
+            let maps = maps.step(format_args!("listing the ConfigMaps of {namespace}")).map_err(fault)?;
+            for map in maps {
+                let name = map.name_any();
+                for (key, text) in map.data.into_iter().flatten() {
+                    let mut service = publisher.template(text.into()).await;
                     budget.admit(&mut service)?;
-                    found.push(Found { origin: format!("{namespace}/{}/{key}", map.name_any()), service });
+                    found.push(Found { origin: format!("{namespace}/{name}/{key}"), service });
                 }
             }
         }
