@@ -15,6 +15,7 @@ from bench_tools import Json, Process, at_once, cluster, namespace, own_etcd, qu
 
 BUNDLES = 200
 BURST = 50
+BURSTS = 10
 SINGLES = 10
 
 
@@ -64,25 +65,34 @@ def reads(osb: Osb) -> Json:
     }
 
 
-def provisions(process: Process, osb: Osb) -> Json:
-    def begin(_: object = None) -> str:
-        return osb.begin("PUT", new_path(), osb.order("team"))
+def begin(osb: Osb) -> str:
+    return osb.begin("PUT", new_path(), osb.order("team"))
 
-    singles, bare = [], []
+
+def singles(osb: Osb) -> Json:
+    ours, bare = [], []
     for _ in range(SINGLES):
         # The kubelet looks at its containers once a second.
         time.sleep(random.random())
-        singles.append(timed(lambda: osb.finish(begin(), 0.02)))
+        ours.append(timed(lambda: osb.finish(begin(osb), 0.02)))
         time.sleep(random.random())
         bare.append(timed(bare_pods, 1))
     settle()
-    floor = timed(bare_pods, BURST)
-    settle()
-    cpu, started = process.cpu_seconds(), time.monotonic()
-    osb.finish_all(at_once(BURST, begin, range(BURST)), 0.25)
-    burst = {"burst_s": time.monotonic() - started, "burst_bare_s": floor, "burst_cpu_s": process.cpu_seconds() - cpu}
-    settle()
-    return {"provision_s": statistics.mean(singles), "bare_pod_s": statistics.mean(bare)} | burst
+    return {"provision_s": statistics.mean(ours), "bare_pod_s": statistics.mean(bare)}
+
+
+def bursts(process: Process, osb: Osb) -> Json:
+    """The two kinds take turns, since one burst differs from the next by more than the kinds do."""
+    rounds = []
+    for _ in range(BURSTS):
+        bare = timed(bare_pods, BURST)
+        settle()
+        cpu = process.cpu_seconds()
+        ours = timed(lambda: osb.finish_all(at_once(BURST, begin, [osb] * BURST), 0.25))
+        rounds.append({"burst_s": ours, "burst_bare_s": bare, "burst_cpu_s": process.cpu_seconds() - cpu})
+        settle()
+    means = {name: statistics.mean(figures[name] for figures in rounds) for name in rounds[0]}
+    return means | {"burst_ratios": [round(figures["burst_s"] / figures["burst_bare_s"], 2) for figures in rounds]}
 
 
 def measure(subject: str, command: str, store: str) -> None:
@@ -93,7 +103,7 @@ def measure(subject: str, command: str, store: str) -> None:
             time.sleep(2)
             figures = {"cold_start_s": cold, "idle_mib": process.mib(), "idle_own_mib": process.mib("RssAnon")}
             figures |= reads(osb) | {"healthz_per_s": osb.per_second("/healthz")}
-            figures |= provisions(process, osb) if store == "etcd" else {}
+            figures |= singles(osb) | bursts(process, osb) if store == "etcd" else {}
             figures["peak_mib"] = process.mib("VmHWM")
         with serving(config, BUNDLES, command) as (_, _, restart):
             report(subject, restart_s=restart, **figures)

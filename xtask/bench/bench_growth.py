@@ -94,6 +94,7 @@ def bundles() -> None:
                 figures |= {"marketplace_s": command("marketplace"), "describe_s": command("get", "plans", "lab-probe")}
                 cpu = process.cpu_seconds()
                 figures |= {"refresh_s": timed(refresh, process, osb), "refresh_cpu_s": process.cpu_seconds() - cpu}
+                figures["longest_wait_ms"] = osb.longest_wait_ms(osb.refresh)
                 figures["peak_mib"] = process.mib("VmHWM")
             with serving(config, count) as (_, _, restart):
                 report(f"{count} bundles", restart_s=restart, **figures)

@@ -7,10 +7,11 @@ import re
 import subprocess
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bench_tools import Https, Json, Process, encoded, until, write
+from bench_tools import Https, Json, Process, encoded, timed, until, write
 
 ADDRESS = "127.0.0.1:1338"
 TENANT = str(uuid.UUID(int=1))
@@ -110,6 +111,22 @@ class Osb(Https):
         time.sleep(pause)
         for poll in polls:
             until(functools.partial(has_ended, poll), pause)
+
+    def refresh(self) -> None:
+        """Waits up to 30 s for the sources to be read again, and then for the new catalog."""
+        with contextlib.closing(self.connect()) as connection:
+            connection.request("GET", "/osb/v2/catalog", None, self.headers | {"X-Chandler-Refresh": "true"})
+            assert connection.getresponse().status == 200
+
+    def longest_wait_ms(self, work: Callable[[], object]) -> float:
+        """Of a call that does no work, made again and again beside `work`."""
+        with ThreadPoolExecutor(1) as pool:
+            working, longest = pool.submit(work), 0.0
+            while not working.done():
+                longest = max(longest, timed(self.send, "GET", "/healthz"))
+                time.sleep(0.002)
+            working.result()
+        return 1000 * longest
 
     def per_second(self, path: str) -> float:
         headers = [word for name, value in self.headers.items() for word in ("-H", f"{name}: {value}")]
