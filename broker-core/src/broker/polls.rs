@@ -1,12 +1,10 @@
 //! Polls for the state of an operation.
 
-use std::sync::Arc;
-
 use super::Broker;
 use crate::{
     Caller, Refusal,
     osb::{LastOperation, State},
-    record::{Binding, FinalPoll, Instance, Operation, Subject, is_delete_token, keys},
+    record::{Binding, Instance, Operation, Subject, is_delete_token, keys},
 };
 
 impl Broker {
@@ -71,11 +69,9 @@ impl Broker {
                 log,
             });
         };
-        let report = operation.report();
-        if report.state != State::InProgress {
-            let known = FinalPoll { token: operation.token(), owner: record.owner.clone(), report: report.clone() };
-            self.records.final_polls.insert(key, Arc::new(known));
+        if operation.ending.is_some() {
+            self.records.remember_ending(&record, operation);
         }
-        Ok(report)
+        Ok(operation.report())
     }
 }

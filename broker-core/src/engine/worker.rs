@@ -220,7 +220,11 @@ impl<T: Driven> Worker<T> {
             Some(())
         };
         let written = self.held.write(end).await?;
-        if written.is_some() {
+        if let Some(Stored { value: record, .. }) = &written {
+            // A failure's log is large, so that waits until someone asks for it.
+            if let Some(ended) = record.operation(&operation.id).filter(|_| succeeded) {
+                self.held.engine.records.remember_ending(record, ended);
+            }
             let cause = (!succeeded).then_some(&ending.description);
             tracing::info!(target: AUDIT_TARGET, account = self.account, user = operation.user, action = action.name(), succeeded, cause, "outcome");
             if let Some(observer) = &self.held.engine.observer {

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 pub(crate) use operation::{Ending, Operation, is_delete_token};
 pub use pages::{Listed, Paging};
-pub(crate) use repository::{Fetched, FinalPoll, Records, Stored};
+pub(crate) use repository::{Fetched, Records, Stored};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Account, Action, Target, Values, osb::Expiry};

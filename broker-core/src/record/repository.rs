@@ -6,7 +6,7 @@ use futures::StreamExt;
 use quick_cache::sync::Cache;
 use tokio::sync::broadcast;
 
-use super::{Binding, Record, Subject, keys};
+use super::{Binding, Operation, Record, Subject, keys};
 use crate::{
     Fault, Service,
     osb::{self, LastOperation},
@@ -38,6 +38,7 @@ pub(crate) struct Fetched {
 
 pub(crate) struct Records {
     pub(crate) vault: Vault,
+    /// One for each record. Only the record's deletion makes it untrue.
     pub(crate) final_polls: Cache<String, Arc<FinalPoll>>,
     pub(crate) fetched: Cache<String, Arc<Fetched>>,
     /// Keys that were deleted lately.
@@ -141,14 +142,20 @@ impl Records {
         self.services.get_or_insert_async(digest, store).await.map(drop)
     }
 
+    /// Lets later polls of an operation that has ended be answered from memory.
+    pub(crate) fn remember_ending<T: Subject>(&self, record: &Record<T>, operation: &Operation) {
+        let known = FinalPoll { token: operation.token(), owner: record.owner.clone(), report: operation.report() };
+        self.final_polls.insert(T::key(record), Arc::new(known));
+    }
+
     pub(crate) fn news(&self) -> News {
         News(self.changes.subscribe())
     }
 
     fn note(&self, change: Change) {
         let (Change::Written(key) | Change::Deleted(key)) = &change;
-        self.final_polls.remove(key);
         if matches!(change, Change::Deleted(_)) {
+            self.final_polls.remove(key);
             self.deleted.insert(key.clone(), ());
         }
         self.changes.send(key.as_str().into()).ok();
