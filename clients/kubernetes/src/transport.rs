@@ -19,7 +19,8 @@ use kube::{
 use tower::{BoxError, ServiceBuilder, retry::RetryLayer};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+/// Just under the minute after which many load balancers drop an idle connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(55);
 const MAX_IDLE_CONNECTIONS: usize = 64;
 
 /// A client that gives up on a server after `patience` of silence.
