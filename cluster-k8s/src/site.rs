@@ -6,6 +6,7 @@ use broker_core::{Fault, Service, SharedReads};
 use client_kubernetes::{Cluster, Step};
 use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::LabelSelector};
 use kube::core::PartialObjectMeta;
+use quick_cache::sync::Cache;
 
 use crate::{Distribution, Stop, fault};
 
@@ -13,6 +14,7 @@ use crate::{Distribution, Stop, fault};
 pub(crate) const BROKER_LABEL: &str = "chandler.io/broker";
 /// Marks all that one operation makes for itself, with that operation's id.
 pub(crate) const OPERATION_LABEL: &str = "chandler.io/operation";
+const REMEMBERED_OPERATIONS: usize = 1024;
 
 /// Which sandboxes stay for a day, without their secrets, to be looked at.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -101,6 +103,8 @@ pub struct Site {
     namespaces: SharedReads<Result<Option<PartialObjectMeta<Namespace>>, Fault>>,
     /// By namespace: the pods that its network policies isolate.
     pub(crate) isolated_pods: SharedReads<Result<Vec<Option<LabelSelector>>, Stop>>,
+    /// Operations that needed no network policy, until they are cleaned up.
+    pub(crate) without_policies: Cache<String, ()>,
 }
 
 impl Site {
@@ -112,9 +116,16 @@ impl Site {
         broker_id: &str,
     ) -> Result<Arc<Self>, Fault> {
         let user = cluster.whoami().await.map_err(fault)?.name;
-        let (broker_id, namespaces, isolated_pods) =
-            (broker_id.to_owned(), SharedReads::default(), SharedReads::default());
-        Ok(Arc::new(Self { cluster, distribution, settings, broker_id, user, namespaces, isolated_pods }))
+        Ok(Arc::new(Self {
+            cluster,
+            distribution,
+            settings,
+            broker_id: broker_id.to_owned(),
+            user,
+            namespaces: SharedReads::default(),
+            isolated_pods: SharedReads::default(),
+            without_policies: Cache::new(REMEMBERED_OPERATIONS),
+        }))
     }
 
     /// `None` if it is terminating or gone.

@@ -1,11 +1,14 @@
 //! Lets a sandbox reach the pods of a target namespace that has network policies.
 
-use client_kubernetes::{create, patiently};
+use client_kubernetes::{Error, Step, create, patiently};
 use k8s_openapi::{
     api::networking::v1::{NetworkPolicy, NetworkPolicySpec},
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
-use kube::{Api, api::ListParams};
+use kube::{
+    Api,
+    api::{DeleteParams, ListParams},
+};
 use serde_json::json;
 
 use super::Sandbox;
@@ -16,6 +19,10 @@ impl Sandbox<'_> {
     pub(crate) async fn open_network(&self, target: &str) -> Result<(), Stop> {
         let api = self.site.cluster.within::<NetworkPolicy>(target);
         let selectors = self.site.isolated_pods.get(target, || isolated_pods(&api)).await?;
+        match selectors.is_empty() {
+            true => self.site.without_policies.insert(self.operation.to_owned(), ()),
+            false => drop(self.site.without_policies.remove(self.operation)),
+        }
         for (index, selector) in selectors.iter().enumerate() {
             let sandbox = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.name}}});
             let policy = object(json!({
@@ -28,6 +35,16 @@ impl Sandbox<'_> {
             }
         }
         Ok(())
+    }
+
+    /// If only an earlier attempt needed policies, those are left to the sweep.
+    pub(super) async fn close_network(&self, target: &str) -> Result<(), Error> {
+        if self.site.without_policies.remove(self.operation).is_some() {
+            return Ok(());
+        }
+        let ours = ListParams::default().labels(&format!("{OPERATION_LABEL}={}", self.operation));
+        let api = self.site.cluster.within::<NetworkPolicy>(target);
+        api.delete_collection(&DeleteParams::default(), &ours).await.step("deleting network policies").map(drop)
     }
 }
 

@@ -30,11 +30,7 @@ impl Sandbox<'_> {
         let (cluster, target) = (&self.site.cluster, &finished.target);
         let keep = self.site.settings.keep == Keep::Always
             || (self.site.settings.keep == Keep::OnError && !finished.succeeded);
-        let policies = async {
-            let ours = ListParams::default().labels(&format!("{OPERATION_LABEL}={}", self.operation));
-            let api = cluster.within::<NetworkPolicy>(&target.namespace);
-            api.delete_collection(&DeleteParams::default(), &ours).await.step("deleting network policies").map(drop)
-        };
+        let policies = self.close_network(&target.namespace);
         let tenant = async {
             match finished.instance_removed && target.dedicated {
                 true => delete::<Namespace>(&cluster.all(), &target.namespace).await,
