@@ -59,7 +59,7 @@ impl Run<'_> {
 
     /// The server refuses a patch whose UID is not the pod's.
     async fn lift_gate(&self, uid: &str) -> Result<Option<Arc<SeenPod>>, Stop> {
-        // Without managed fields the pod is half the size, and the server tracks none for its later changes.
+        // Without managed fields the pod is smaller, and the server tracks none for its later changes.
         let metadata = json!({"uid": uid, "managedFields": [{}]});
         let patch = Patch::Strategic(
             json!({"metadata": metadata, "spec": {"schedulingGates": [{"name": GATE, "$patch": "delete"}]}}),
