@@ -48,6 +48,7 @@ mod secrets;
 mod service;
 mod shared_reads;
 mod spelling;
+mod state;
 pub mod store;
 #[cfg(feature = "suite")]
 pub mod suite;
@@ -61,7 +62,7 @@ pub use broker::{AUDIT_TARGET, BindingView, Broker, Builder, InstanceView, Opera
 pub use catalog::{
     Filter, FixedSource, Found, Matches, Problem, Rendered, Skipped, Source, SourceStatus, render_catalog,
 };
-pub use engine::{Limits, Load, Observer};
+pub use engine::{Limits, Load, Observer, SAME_CREDENTIALS};
 pub use fault::{During, Fault};
 pub use lock::lock;
 pub use record::{Listed, Paging};
@@ -73,5 +74,6 @@ pub use secrets::{MemorySecrets, SecretEntries, Secrets};
 pub use service::{Service, SourceBudget};
 pub use shared_reads::SharedReads;
 pub use spelling::with_guess;
+pub use state::{MAX_STATE_BYTES, StateChanges, StateFiles};
 pub use store::Store;
 pub use values::Values;

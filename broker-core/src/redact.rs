@@ -55,13 +55,18 @@ impl Redactor {
             }
         }
         let credentials = [job.credentials.as_ref(), binding.and_then(|binding| binding.credentials.as_ref())];
-        credentials.into_iter().flatten().chain([&job.state]).for_each(|values| redactor.add_values(values));
+        credentials.into_iter().flatten().for_each(|values| redactor.add_values(values));
         redactor
     }
 
     /// Hides these values too.
     pub fn add_values(&mut self, values: &Values) {
         values.values().for_each(|value| self.add_value(value, SHORTEST_VALUE));
+    }
+
+    /// Hides what is secret in a file.
+    pub fn add_file(&mut self, _name: &str, bytes: &[u8]) {
+        self.add(&String::from_utf8_lossy(bytes));
     }
 
     /// Hides this text too.

@@ -1,13 +1,13 @@
 //! The trait that does the work of an operation.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Fault, Service, Values,
+    Fault, Service, StateChanges, StateFiles, Values,
     osb::{Expiry, Plan},
 };
 
@@ -88,8 +88,8 @@ pub struct Job {
     pub parameters: Values,
     /// The instance's credentials.
     pub credentials: Option<Values>,
-    /// What earlier runs saved.
-    pub state: Values,
+    /// What earlier runs saved for the instance.
+    pub state: StateFiles,
     /// The binding, for bind and unbind.
     pub binding: Option<JobBinding>,
     /// What an earlier attempt at this operation gave to [`Journal::checkpoint`].
@@ -107,6 +107,8 @@ pub struct JobBinding {
     pub credentials: Option<Values>,
     /// The binding that it succeeds in a rotation.
     pub predecessor: Option<String>,
+    /// What earlier runs saved for this binding alone.
+    pub state: StateFiles,
 }
 
 /// What a successful run hands back.
@@ -120,8 +122,12 @@ pub struct Results {
     pub dashboard_url: Option<String>,
     /// The binding's lifetime.
     pub expiry: Expiry,
-    /// Keys to merge into the instance's state.
-    pub state: Values,
+    /// Changes to the instance's state.
+    pub state: StateChanges,
+    /// Changes to the binding's own state.
+    pub binding_state: StateChanges,
+    /// Names a result that the runner could not take. That fails any run but a delete, and the others are kept.
+    pub not_kept: Option<String>,
 }
 
 impl Results {
@@ -132,7 +138,7 @@ impl Results {
     }
 }
 
-/// Why a run failed. No field may hold a secret, except `state`.
+/// Why a run failed, and what a later run will need of it. `cause` and `log` must hold no secret.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Failure {
     /// The reason, for the user.
@@ -141,8 +147,14 @@ pub struct Failure {
     pub log: String,
     /// Whether it is certain that none of the service's code ran.
     pub never_started: bool,
-    /// State that a later delete will need. That of a failed delete is not kept.
-    pub state: Values,
+    /// Whether the service does not have this action at all.
+    pub is_not_implemented: bool,
+    /// Changes to the instance's state.
+    pub state: StateChanges,
+    /// Changes to the binding's own state.
+    pub binding_state: StateChanges,
+    /// Credentials that are in effect all the same.
+    pub credentials: Option<Values>,
 }
 
 impl Failure {
@@ -173,7 +185,12 @@ pub trait Journal: Send + Sync {
     /// Shows the end of the run's output, which must hold no secret, in place of what was shown before.
     fn log(&self, _tail: String) {}
 
-    /// Resolves when a delete asks this create to stop. A runner that never looks just finishes.
+    /// How long replicas have followed this run, for its deadline. No setting of a clock changes it.
+    fn age(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Resolves when a delete, or abandoning, asks this run to stop. A runner that never looks just finishes.
     async fn halted(&self);
 }
 

@@ -1,6 +1,9 @@
 //! Checking parameters against a plan's JSON Schema.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
 
 use jsonschema::{PatternOptions, Validator, error::ValidationErrorKind};
 use serde::{Deserialize, Serialize};
@@ -25,6 +28,7 @@ pub struct Schema {
 struct Compiled {
     validator: Validator,
     properties: Map<String, Value>,
+    required: Vec<Value>,
     takes_other_names: bool,
 }
 
@@ -52,6 +56,7 @@ impl Schema {
             Ok(Compiled {
                 validator: options.build(&schema).map_err(|error| error.to_string())?,
                 properties: schema["properties"].as_object().cloned().unwrap_or_default(),
+                required: crate::json::items(&schema["required"]).to_vec(),
                 takes_other_names: schema["additionalProperties"] != false,
             })
         });
@@ -63,10 +68,22 @@ impl Schema {
         self.compiled().map(|compiled| compiled.takes_other_names || compiled.properties.contains_key(name))
     }
 
+    /// Whether `name` must always be given.
+    pub(crate) fn requires(&self, name: &str) -> Result<bool, Refusal> {
+        self.compiled().map(|compiled| compiled.required.iter().any(|required| required == name))
+    }
+
     /// The default of each parameter that has one.
     pub fn defaults(&self) -> Result<Values, Refusal> {
         let properties = self.compiled()?.properties.iter();
         Ok(properties.filter_map(|(name, property)| Some((name.clone(), property.get("default")?.clone()))).collect())
+    }
+
+    /// The names of the values that break a rule of their own.
+    pub(crate) fn misfits(&self, values: &Values) -> Result<BTreeSet<String>, Refusal> {
+        let object = Value::from(values.clone());
+        let errors = self.compiled()?.validator.iter_errors(&object);
+        Ok(errors.filter_map(|error| parameter_at(error.instance_path().as_str())).collect())
     }
 
     /// Checks the values of `all` that `given` names, and that nothing required is missing.
@@ -87,7 +104,7 @@ impl Schema {
                 let is_old_name = matches!(error.kind(), ValidationErrorKind::AdditionalProperties { .. });
                 return (!is_old_name).then(|| error.masked_with("parameters").to_string());
             }
-            let name = path.split('/').next()?.replace("~1", "/").replace("~0", "~");
+            let name = parameter_at(error.instance_path().as_str())?;
             given.contains_key(&name).then(|| error.masked_with(format!("parameter {path:?}")).to_string())
         });
         match mistakes.take(MAX_REPORTED).collect::<Vec<_>>() {
@@ -95,6 +112,11 @@ impl Schema {
             mistakes => Err(Refusal::Invalid(mistakes.join("; "))),
         }
     }
+}
+
+/// The parameter that a JSON pointer leads into.
+fn parameter_at(pointer: &str) -> Option<String> {
+    Some(pointer.split('/').nth(1)?.replace("~1", "/").replace("~0", "~"))
 }
 
 impl Default for Schema {

@@ -16,7 +16,7 @@ fn nesting(value: &Value) -> usize {
     }
 }
 
-/// Parameters, credentials or state. Debug output shows the names and never the values.
+/// Parameters, credentials or a context. Debug output shows the names and never the values.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Values(pub Map<String, Value>);

@@ -11,7 +11,7 @@ use axum::{
 };
 use broker_core::{
     Caller,
-    osb::{self, Answer, BindRequest, ProvisionRequest, UpdateRequest},
+    osb::{self, AbandonRequest, Answer, BindRequest, ProvisionRequest, UpdateRequest},
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -40,6 +40,8 @@ pub(crate) fn routes(prefix: &str) -> Router<Arc<Api>> {
         (&format!("{INSTANCE}/service_bindings"), get(listings::bindings)),
         (INSTANCE, get(instance).put(provision).patch(update).delete(deprovision)),
         (&format!("{INSTANCE}/last_operation"), get(poll)),
+        (&format!("{INSTANCE}/abandon"), post(abandon)),
+        (&format!("{BINDING}/abandon"), post(abandon)),
         (BINDING, get(binding).put(bind).delete(unbind)),
         (&format!("{BINDING}/last_operation"), get(poll)),
     ]
@@ -88,7 +90,7 @@ async fn provision(State(api): Shared, call: Call, Body(body): Body<ProvisionReq
 }
 
 async fn update(State(api): Shared, call: Call, Body(body): Body<UpdateRequest>) -> Reply {
-    answer(api.broker.update(&call.caller, &call.instance, &body, call.accepts_incomplete).await?.map(dashboard))
+    answer(api.broker.update(&call.caller, &call.instance, &body, call.accepts_incomplete).await?)
 }
 
 async fn deprovision(State(api): Shared, call: Call) -> Reply {
@@ -109,6 +111,11 @@ async fn unbind(State(api): Shared, call: Call) -> Reply {
     call.require_service_and_plan()?;
     let id = call.binding().unwrap_or_default();
     answer(api.broker.unbind(&call.caller, &call.instance, id, call.accepts_incomplete).await?.map(|()| json!({})))
+}
+
+async fn abandon(State(api): Shared, call: Call, Body(body): Body<AbandonRequest>) -> Reply {
+    api.broker.abandon(&call.caller, &call.instance, call.binding(), &body.reason).await?;
+    Ok(Json(json!({})).into_response())
 }
 
 async fn binding(State(api): Shared, call: Call) -> Reply {

@@ -5,7 +5,7 @@ mod stage;
 use std::time::Instant;
 
 use broker_core::{
-    Action, Fault, Values, async_trait,
+    Action, Fault, SAME_CREDENTIALS, Values, async_trait,
     osb::{BindRequest, Plan, ProvisionRequest, UpdateRequest},
 };
 pub use stage::Rehearsal;
@@ -65,7 +65,7 @@ impl Rehearsal {
             }
             passed &= step!("update", self.update(plan, script));
             if passed && is_bindable && plan.binding_rotatable {
-                passed &= step!("rotate", self.bind(plan, "second", Values::default(), Some("first")));
+                passed &= step!("rotate", self.rotate(plan));
                 bindings.push("second");
             }
             for binding in bindings {
@@ -121,6 +121,15 @@ impl Rehearsal {
         match self.finish(None, self.broker.update(&self.caller, INSTANCE, &request, true).await).await {
             Err(fault) if !is_needed && fault.0.contains(&format!("the bundle has no {}", Action::Update)) => {
                 Ok("not implemented, so instances cannot be upgraded".to_owned())
+            }
+            result => result,
+        }
+    }
+
+    async fn rotate(&self, plan: &Plan) -> Result<String, Fault> {
+        match self.bind(plan, "second", Values::default(), Some("first")).await {
+            Err(fault) if fault.0.starts_with(SAME_CREDENTIALS) => {
+                Ok("every bind returns the same credentials, so bindings cannot be rotated".to_owned())
             }
             result => result,
         }

@@ -17,7 +17,7 @@ use super::INSTANCE;
 
 const PAUSE: Duration = Duration::from_millis(10);
 const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(60);
-const RECORDS: [&str; 2] = ["instances/", "bindings/"];
+const RECORDS: [&str; 3] = ["instances/", "bindings/", "state/"];
 
 /// One service on a broker that keeps its records in memory.
 pub struct Rehearsal {
@@ -106,7 +106,7 @@ impl Rehearsal {
     pub(super) async fn snapshot(&self) -> Result<Vec<Entry>, Fault> {
         let mut records = Vec::new();
         for prefix in RECORDS {
-            records.extend(self.store.list(Selection::Prefix(prefix), None, 100).await?.entries);
+            records.extend(self.store.list(Selection::Prefix(prefix), None, 1000).await?.entries);
         }
         Ok(records)
     }

@@ -26,10 +26,10 @@ pub(super) fn add_folder(
     publisher: Publisher,
 ) -> anyhow::Result<Builder> {
     let data = config.data_folder()?;
-    // Each broker sweeps its own runs.
     let (copies, runs) = (data.join("bundles"), data.join("runs").join(config.dao.name()));
     let source = FolderSource::new(entry.path.clone().unwrap_or_default(), copies.clone(), publisher);
-    Ok(builder.source(source).runner(PROCESS, ProcessRunner::new(copies, runs, config.sandbox.deadline())))
+    let runner = ProcessRunner::new(copies, runs, config.sandbox.deadline()).of_broker(builder.broker_id());
+    Ok(builder.source(source).runner(PROCESS, runner))
 }
 
 pub(super) fn add_templates(builder: Builder, entry: &Registry, publisher: Publisher) -> anyhow::Result<Builder> {

@@ -1,6 +1,6 @@
 //! A rehearsal with local processes.
 
-use std::{collections::BTreeSet, fs, path::Path, time::Duration};
+use std::{fs, path::Path, time::Duration};
 
 use anyhow::Context;
 use authoring::{Ground, Project, Rehearsal};
@@ -15,17 +15,6 @@ const DEADLINE: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Machine {
     scratch: TempDir,
-    files_before: BTreeSet<String>,
-}
-
-/// The files of the broker's copy of the bundle, which is where a run starts.
-fn files(scratch: &Path) -> BTreeSet<String> {
-    let entries = walkdir::WalkDir::new(scratch.join("bundles")).min_depth(2).into_iter().flatten();
-    let name = |entry: walkdir::DirEntry| {
-        let steps: Vec<_> = entry.path().iter().map(|step| step.to_string_lossy()).collect();
-        format!("file {}", steps[steps.len() + 1 - entry.depth()..].join("/"))
-    };
-    entries.map(name).collect()
 }
 
 /// Those that a run started still have its variables. Only Linux shows them.
@@ -46,8 +35,7 @@ impl Ground for Machine {
     }
 
     async fn leftovers(&self) -> Result<Vec<String>, Fault> {
-        let scratch = self.scratch.path();
-        Ok(files(scratch).difference(&self.files_before).cloned().chain(processes(scratch)).collect())
+        Ok(processes(self.scratch.path()).collect())
     }
 }
 
@@ -60,5 +48,5 @@ pub(crate) async fn prepare(project: &Project) -> anyhow::Result<(Rehearsal, Mac
     let runner = ProcessRunner::new(copies, runs, DEADLINE);
     let rehearsal =
         Rehearsal::start((*service).clone(), async |builder, _| anyhow::Ok(builder.runner(PROCESS, runner))).await?;
-    Ok((rehearsal, Machine { files_before: files(scratch.path()), scratch }))
+    Ok((rehearsal, Machine { scratch }))
 }

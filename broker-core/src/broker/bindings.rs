@@ -44,6 +44,17 @@ impl Broker {
         let instance = instance.ok_or_else(|| Refusal::Invalid(no_such_instance()))?.value;
         let service = self.records.service(&instance.subject.setup.service).await?;
         self.permit(caller, Action::Bind, &instance, &service).await?;
+        // An earlier instance of this id may have left it, and the sweep comes only once an hour.
+        let is_orphan = |old: &&Stored<Binding>| old.value.subject.instance_uid != instance.subject.uid;
+        if let Some(orphan) = existing.as_ref().filter(is_orphan) {
+            let is_current = |now: Stored<Instance>| now.value.subject.uid == instance.subject.uid;
+            if orphan.value.is_unfinished() {
+                return Err(Refusal::Concurrency("an earlier binding with this id is being removed".to_owned()).into());
+            } else if self.records.get(&instance_key).await?.is_some_and(is_current) {
+                self.records.delete_with_state(orphan).await?;
+            }
+            return Err(Setback::Raced);
+        }
         let predecessor = match &body.predecessor_binding_id {
             Some(id) => self.records.get::<Binding>(&keys::binding(instance_id, id)).await?,
             None => None,
@@ -62,11 +73,12 @@ impl Broker {
         if !committed.stored.value.subject.was_run {
             let now = self.records.get::<Instance>(&instance_key).await?.map(|stored| stored.value);
             match now.filter(|now| now.subject.uid == instance.subject.uid) {
-                Some(now) if !(now.is_closing() && committed.is_new) => {
-                    committed.stored.value.subject.credentials = now.subject.credentials;
-                }
-                _ => {
-                    self.records.delete(&committed.stored).await?;
+                Some(now) if !now.is_closing() => committed.stored.value.subject.credentials = now.subject.credentials,
+                now => {
+                    // One that an earlier request made may have been acknowledged, and then it stops the deprovision.
+                    if committed.is_new || now.is_none() {
+                        self.records.delete(&committed.stored).await?;
+                    }
                     return Err(Refusal::Concurrency("this instance is being deleted".to_owned()).into());
                 }
             }
@@ -98,7 +110,7 @@ impl Broker {
         }
         let decision = match stored.value.operation(&request.operation.id) {
             Some(ours) => Decision::Join(ours.id.clone()),
-            None => decide::unbind(&stored.value, &service, request.operation.clone())?,
+            None => decide::unbind(&stored.value, &instance, &service, request.operation.clone())?,
         };
         self.commit(request, &service, Some(stored), decision).await
     }

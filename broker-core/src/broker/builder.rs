@@ -36,6 +36,11 @@ impl Builder {
         }
     }
 
+    /// The [id](Vault::broker_id) of the broker that it builds.
+    pub fn broker_id(&self) -> &str {
+        self.vault.broker_id()
+    }
+
     /// Adds a source. When two services have one name or id, the earlier source's is listed.
     pub fn source(mut self, source: impl Source + 'static) -> Self {
         self.sources.push(Arc::new(source));

@@ -62,17 +62,25 @@ impl Broker {
         self.commit(request, &service, None, Decision::Write(record.into())).await
     }
 
-    /// Changes an instance. The answer holds its dashboard URL.
+    /// Changes an instance.
     pub async fn update(
         &self,
         caller: &Caller,
         id: &str,
         body: &UpdateRequest,
         accepts_incomplete: bool,
-    ) -> Result<Answer<Option<String>>, Refusal> {
+    ) -> Result<Answer<osb::Updated>, Refusal> {
         let request = self.request(caller, Action::Update, id, None, accepts_incomplete);
         let committed = request.settle(|| self.try_update(&request, body)).await?;
-        Ok(self.answer(&request, committed).await?.map(|record| record.subject.dashboard_url))
+        let ran = committed.operation.is_some();
+        Ok(self.answer(&request, committed).await?.map(|record| {
+            let awaits_removal = record.status == Status::Failed || record.has_failed(Action::Deprovision);
+            let why = match awaits_removal && body.maintenance_info.is_some() {
+                true => "nothing was run; the next deprovision uses the new version",
+                false => "nothing was run; the instance already has this version, plan and parameters",
+            };
+            osb::Updated { dashboard_url: record.subject.dashboard_url, ran, description: (!ran).then(|| why.into()) }
+        }))
     }
 
     async fn try_update(&self, request: &Request<'_>, body: &UpdateRequest) -> Result<Committed<Instance>, Setback> {

@@ -1,5 +1,6 @@
 //! The broker's API: each request is decided, written, and only then acknowledged.
 
+mod abandon;
 mod bindings;
 mod builder;
 mod dashboards;

@@ -25,6 +25,8 @@ pub(super) struct Request<'a> {
     pub(super) instance_id: &'a str,
     pub(super) binding_id: Option<&'a str>,
     pub(super) accepts_incomplete: bool,
+    /// The reason, if it abandons its record in place of deleting it.
+    pub(super) abandons_because: Option<&'a str>,
     /// The operation that the request would start. Its id survives every attempt, so an attempt
     /// recognises an earlier one whose reply was lost.
     pub(super) operation: Operation,
@@ -61,7 +63,7 @@ impl From<StoreError> for Setback {
 /// A record as a request left it, and the id of the operation that the request is now part of.
 pub(super) struct Committed<T> {
     pub(super) stored: Stored<T>,
-    operation: Option<String>,
+    pub(super) operation: Option<String>,
     pub(super) is_new: bool,
 }
 
@@ -91,11 +93,12 @@ impl Broker {
             checkpoint: None,
             progress: None,
             log: String::new(),
+            age_seconds: 0,
             halt: false,
             ending: None,
             cleaned: false,
         };
-        Request { caller, instance_id, binding_id, accepts_incomplete, operation }
+        Request { caller, instance_id, binding_id, accepts_incomplete, abandons_because: None, operation }
     }
 
     /// Reads a record as `caller` sees it.
@@ -126,10 +129,10 @@ impl Broker {
                 if operation.is_some() {
                     self.engine.admit(&record.kind, &request.operation)?;
                 }
-                (self.records.put(*record, current.as_ref()).await?, current.is_none())
+                (self.records.put_uncrowded(*record, current.as_ref()).await?, current.is_none())
             }
             (_, Some(current)) => {
-                let is_new = current.value.creation().is_some_and(|creation| creation.id == request.operation.id);
+                let is_new = current.value.created_at == Some(request.operation.accepted_at);
                 (current, is_new)
             }
             (_, None) => return Err(Setback::Raced),
@@ -195,7 +198,8 @@ impl Request<'_> {
             target: AUDIT_TARGET,
             account = self.operation.account,
             user = self.operation.user,
-            action = self.operation.action.name(),
+            action = self.abandons_because.map_or(self.operation.action.name(), |_| "abandon"),
+            reason = self.abandons_because,
             instance = self.instance_id,
             binding = self.binding_id,
             namespace = committed.map(|committed| committed.stored.value.target.namespace.as_str()),

@@ -4,8 +4,8 @@ use std::{convert::Infallible, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{Exit, conclude};
-use crate::{Job, Journal, Redactor};
+use super::Exit;
+use crate::{Journal, Redactor};
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -15,7 +15,7 @@ const SHOWN_LINES: usize = 40;
 ///
 /// `look` returns the output and the results so far. It should read well over 40 lines, so that a
 /// secret of many lines is still recognised when its start is no longer shown.
-pub async fn relay_log<F>(job: &Job, journal: &dyn Journal, look: impl Fn() -> F) -> Infallible
+pub async fn relay_log<F>(journal: &dyn Journal, look: impl Fn() -> F) -> Infallible
 where
     F: Future<Output = Option<(Exit, Redactor)>>,
 {
@@ -25,11 +25,10 @@ where
         let Some((mut so_far, redactor)) = look().await else { continue };
         // Half of a secret would not be recognised.
         so_far.log.truncate(so_far.log.rfind('\n').unwrap_or_default());
-        // As a failure, it is also cleared of the credentials and state that the run has written.
-        so_far.code = None;
-        if let Err(failure) = conclude(job, &so_far, redactor) {
-            let start = failure.log.rmatch_indices('\n').nth(SHOWN_LINES - 1).map_or(0, |(end, _)| end + 1);
-            journal.log(failure.log[start..].to_owned());
+        let log = tokio::task::spawn_blocking(move || so_far.with_own_secrets(redactor).redact(&so_far.log));
+        if let Ok(log) = log.await {
+            let start = log.rmatch_indices('\n').nth(SHOWN_LINES - 1).map_or(0, |(end, _)| end + 1);
+            journal.log(log[start..].to_owned());
         }
     }
 }

@@ -14,7 +14,7 @@ pub use publish::ChartSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Job, Problem, Values, ids};
+use crate::{Job, Problem, Refusal, Service, Values, ids, osb::Plan};
 
 /// The largest packaged chart. It must fit a Secret, as Helm's own record of it must.
 pub const MAX_CHART_BYTES: usize = 1000 << 10;
@@ -51,6 +51,12 @@ pub fn release_name(job: &Job) -> String {
     job.state
         .text(INHERITED_RELEASE)
         .map_or_else(|| format!("helm-{}", &ids::digest(&job.instance_id)[..12]), str::to_owned)
+}
+
+/// Whether a value stays in effect though `plan` does not declare it, because the chart gained or lost its schema.
+pub(crate) fn outlives_schema(service: &Service, plan: &Plan, name: &str) -> Result<bool, Refusal> {
+    let is_chart = service.payload["chart"].is_object();
+    Ok(is_chart && (name == VALUES_PARAMETER || plan.create_schema().declares(VALUES_PARAMETER)?))
 }
 
 impl Pinned {

@@ -4,7 +4,7 @@ use super::{Decision, busy, check_id, repeat_create, text};
 use crate::{
     Refusal, Service,
     osb::{BindRequest, Expiry},
-    record::{Binding, Instance, Operation, Record, Status},
+    record::{Binding, Instance, Operation, Record, SavedState, Status},
 };
 
 /// The stored records that a bind depends on.
@@ -36,8 +36,8 @@ pub(crate) fn bind(
             || (stored.app_guid == app_guid
                 && text::over(defaults.clone(), &stored.parameters) == text::over(defaults, &request.parameters));
         return match names_this_service && same_request && stored.predecessor == request.predecessor_binding_id {
-            true if stored.instance_uid == instance.subject.uid => repeat_create(existing),
-            _ => Err(Refusal::Conflict("a binding with this id exists with other attributes".to_owned())),
+            true => repeat_create(existing),
+            false => Err(Refusal::Conflict("a binding with this id exists with other attributes".to_owned())),
         };
     }
 
@@ -57,6 +57,8 @@ pub(crate) fn bind(
     if service.runs_on_bind {
         text::check_inert(service, "the binding id", id)?;
         text::check_inert(service, "the user name", &operation.user)?;
+    } else if instance.subject.credentials.as_ref().is_none_or(|credentials| credentials.is_empty()) {
+        return Err(Refusal::Unprocessable("this instance has no credentials for a binding to show".to_owned()));
     }
     let (parameters, app_guid) = match request.predecessor_binding_id {
         None => (text::admit(service, plan.bind_schema(), &request.parameters)?, app_guid),
@@ -79,6 +81,7 @@ pub(crate) fn bind(
         credentials: None,
         shares_credentials: !service.runs_on_bind,
         expiry: Expiry::default(),
+        state: SavedState::default(),
     };
     Ok(Decision::Write(Box::new(Record {
         id: id.to_owned(),
@@ -114,9 +117,13 @@ fn check_predecessor<'a>(
 /// Decides the removal of a binding that a runner made.
 pub(crate) fn unbind(
     record: &Record<Binding>,
+    instance: &Record<Instance>,
     service: &Service,
     operation: Operation,
 ) -> Result<Decision<Binding>, Refusal> {
+    if instance.is_closing() && !record.is_closing() {
+        return Err(Refusal::Concurrency("this instance is being deleted".to_owned()));
+    }
     text::check_inert(service, "the user name", &operation.user)?;
     super::delete(record, operation)
 }

@@ -1,11 +1,11 @@
 //! Provision, update and deprovision.
 
-use super::{Decision, busy, check_id, repeat_create, text};
+use super::{Decision, busy, check_id, parameters::Update, repeat_create, text};
 use crate::{
     Account, Action, Refusal, Service, Target, Values,
     chart::INHERITED_RELEASE,
     osb::{MaintenanceInfo, Plan, ProvisionRequest, UpdateRequest},
-    record::{Binding, Instance, Operation, Record, Setup, Status},
+    record::{Binding, Instance, Operation, Record, SavedState, Setup, Status},
 };
 
 /// The namespace that a provision asks for, if any.
@@ -64,7 +64,7 @@ pub(crate) fn provision(
             setup,
             credentials: None,
             dashboard_url: None,
-            state: Values::default(),
+            state: SavedState::default(),
             merged: vec![],
         },
         operations: vec![operation],
@@ -119,10 +119,22 @@ pub(crate) fn update(
     let (service, plan) = destination(old, own, listed, request)?;
     text::check_inert(service, "the user name", &operation.user)?;
     text::check_size("context", &request.context)?;
+    let digest = if request.maintenance_info.is_some() { service.digest() } else { old.service.clone() };
+    let update = Update { from: own.plan(&old.plan_id)?, service, to: plan, stored: &old.parameters };
+    // A newer version may be the only one that can remove what a broken one made, and it may be unable to update that.
+    let asks_for_no_more = update.changes(&request.parameters)?.is_empty()
+        && (plan.id == old.plan_id || service.plan(&old.plan_id).is_err());
+    let mends_removal = digest != old.service
+        && !record.subject.state.has_inline(INHERITED_RELEASE)
+        && (record.status == Status::Failed || (record.has_failed(Action::Deprovision) && asks_for_no_more));
+    let moves = digest != old.service || plan.id != old.plan_id;
     let new = Setup {
-        service: if request.maintenance_info.is_some() { service.digest() } else { old.service.clone() },
+        service: digest,
         plan_id: plan.id.clone(),
-        parameters: updated_parameters(own.plan(&old.plan_id)?, service, plan, &old.parameters, &request.parameters)?,
+        parameters: match moves && !mends_removal {
+            true => update.moved(&request.parameters)?,
+            false => update.in_place(&request.parameters)?,
+        },
         passwords: &old.passwords | &service.passwords,
         context: if request.context.is_empty() { &old.context } else { &request.context }.clone(),
     };
@@ -139,15 +151,14 @@ pub(crate) fn update(
         };
     }
     // After a failed update nobody knows which values are in effect, so even the stored ones are applied.
-    let is_settled = !record
-        .operations
-        .last()
-        .is_some_and(|last| last.action == Action::Update && last.ending.as_ref().is_some_and(|end| !end.succeeded));
+    // After a failed deprovision, the version may have been moved with no run.
+    let is_settled = !(record.has_failed(Action::Update)
+        || (record.has_failed(Action::Deprovision) && request.maintenance_info.is_some()));
     let mut record = record.clone();
     match record.status {
-        // A newer version may be the only one that can remove what a broken one left.
-        Status::Failed if new.service != old.service && !record.subject.state.contains_key(INHERITED_RELEASE) => {
-            record.subject.setup = new
+        _ if mends_removal => record.subject.setup = new,
+        Status::Failed if new.service == old.service && request.maintenance_info.is_some() && asks_for_no_more => {
+            return Ok(Decision::Unchanged);
         }
         Status::Failed => {
             return Err(Refusal::Unprocessable("the provision failed; deprovision this instance".to_owned()));
@@ -191,50 +202,6 @@ fn destination<'a>(
     Ok((service, plan))
 }
 
-/// The stored parameters with a request's changes, of which null is a removal. Only changed values are checked.
-fn updated_parameters(
-    from: &Plan,
-    service: &Service,
-    to: &Plan,
-    stored: &Values,
-    given: &Values,
-) -> Result<Values, Refusal> {
-    let mut changed = Values::default();
-    for (name, value) in given.iter() {
-        let is_already_absent = value.is_null() && !stored.contains_key(name) && to.create_schema().declares(name)?;
-        if !is_already_absent && stored.get(name) != Some(value) {
-            changed.insert(name.clone(), value.clone());
-        }
-    }
-    for name in changed.keys() {
-        // A parameter that arrives with the new plan or version gets its first value here.
-        let is_fixed = to.create_schema().declares(name)? && !to.update_schema().declares(name)?;
-        if is_fixed && (stored.contains_key(name) || from.create_schema().declares(name)?) {
-            return Err(Refusal::Invalid(format!("parameter {name:?} cannot be changed")));
-        }
-    }
-    let defaults = to.create_schema().defaults()?;
-    text::check_inert_values(service, &changed, &defaults)?;
-    let mut chosen = text::over(stored.clone(), &changed);
-    let is_removed =
-        |name: &String| stored.contains_key(name) && changed.get(name).is_some_and(|value| value.is_null());
-    chosen.retain(|name, _| !is_removed(name));
-    let mut all = text::over(defaults, &chosen);
-    text::check_size("parameters", &all)?;
-    to.create_schema().check(
-        &all,
-        &changed
-            .iter()
-            .filter(|(name, _)| !is_removed(name))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect(),
-    )?;
-    // An imported instance was made without the defaults of its time, and does not get them now.
-    let earlier = from.create_schema().defaults()?;
-    all.retain(|name, _| chosen.contains_key(name) || stored.contains_key(name) || !earlier.contains_key(name));
-    Ok(all)
-}
-
 /// Decides a deprovision. Bindings go first, so that no application loses its database by surprise.
 pub(crate) fn deprovision<'a>(
     record: &Record<Instance>,
@@ -243,7 +210,8 @@ pub(crate) fn deprovision<'a>(
     operation: Operation,
 ) -> Result<Decision<Instance>, Refusal> {
     text::check_inert(service, "the user name", &operation.user)?;
-    let live: Vec<_> = bindings.filter(|binding| binding.is_live_on(record)).collect();
+    let is_in_the_way = |binding: &&Record<Binding>| binding.is_live_on(record) || binding.pending().is_some();
+    let live: Vec<_> = bindings.filter(is_in_the_way).collect();
     if record.is_closing() || live.is_empty() {
         return super::delete(record, operation);
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod binding;
 pub(crate) mod instance;
+mod parameters;
 mod text;
 
 use crate::{

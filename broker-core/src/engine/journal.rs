@@ -2,23 +2,28 @@
 
 use std::{
     convert::Infallible,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
 use async_trait::async_trait;
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
-use super::{Engine, Signals};
+use super::{
+    Engine, Signals,
+    outcome::{end_of_log, shorten},
+};
 use crate::{
     Fault, Journal, lock,
     record::{Operation, Record, Stored, Subject},
 };
 
 const PUBLISH_INTERVAL: Duration = Duration::from_millis(500);
+/// A silent run's age is stored this often, so a takeover adds no more than this to its deadline.
+const AGE_INTERVAL: Duration = Duration::from_secs(60);
 
-pub(super) struct Held<T> {
+pub(crate) struct Held<T> {
     pub(super) engine: Arc<Engine>,
     pub(super) key: String,
     pub(super) id: String,
@@ -27,6 +32,8 @@ pub(super) struct Held<T> {
     log: watch::Sender<String>,
     /// The record as last seen, which saves a read before each write.
     latest: Mutex<Option<Stored<T>>>,
+    /// When this replica first called the runner, and how old the run was then.
+    joined: OnceLock<(Instant, Duration)>,
 }
 
 impl<T: Subject> Held<T> {
@@ -39,7 +46,24 @@ impl<T: Subject> Held<T> {
             progress: watch::Sender::new(None),
             log: watch::Sender::default(),
             latest: Mutex::new(None),
+            joined: OnceLock::new(),
         }
+    }
+
+    /// Starts to count the run's age, unless this replica already does.
+    pub(super) fn join(&self, operation: &Operation) {
+        self.joined.get_or_init(|| (Instant::now(), Duration::from_secs(operation.age_seconds)));
+    }
+
+    pub(super) fn remember(&self, stored: Stored<T>) -> Stored<T> {
+        *lock(&self.latest) = Some(stored.clone());
+        stored
+    }
+
+    /// Whether the store says that the operation is ours and has no outcome.
+    pub(super) async fn is_running(&self) -> Result<bool, Fault> {
+        let stored = self.read().await?;
+        Ok(stored.is_some_and(|stored| self.ours(&stored.value).is_some_and(|operation| operation.ending.is_none())))
     }
 
     /// The operation, if it is still this replica's to finish.
@@ -69,8 +93,12 @@ impl<T: Subject> Held<T> {
 
     /// Changes the operation while it has no outcome. Returns whether that was done.
     pub(super) async fn write_running(&self, change: impl Fn(&mut Operation) + Send + Sync) -> Result<bool, Fault> {
-        let running =
-            |record: &mut Record<T>| record.operation_mut(&self.id).filter(|op| op.ending.is_none()).map(&change);
+        let running = |record: &mut Record<T>| {
+            let operation = record.operation_mut(&self.id).filter(|operation| operation.ending.is_none())?;
+            operation.age_seconds = self.age().as_secs();
+            change(operation);
+            Some(())
+        };
         Ok(self.write(running).await?.is_some())
     }
 
@@ -87,6 +115,7 @@ impl<T: Subject> Held<T> {
                     let description = progress.borrow_and_update().clone();
                     self.write_running(|operation| operation.progress.clone_from(&description)).await
                 }
+                () = tokio::time::sleep(AGE_INTERVAL) => self.write_running(|_| ()).await,
             };
             if let Err(fault) = stored {
                 tracing::debug!(%fault, "cannot store progress");
@@ -106,13 +135,17 @@ impl<T: Subject> Journal for Held<T> {
     }
 
     fn progress(&self, description: String) {
-        let description = Some(super::worker::shorten(description));
+        let description = Some(shorten(&description));
         self.progress.send_if_modified(|shown| std::mem::replace(shown, description) != *shown);
     }
 
     fn log(&self, tail: String) {
-        let tail = super::worker::end_of_log(&tail);
+        let tail = end_of_log(&tail);
         self.log.send_if_modified(|shown| std::mem::replace(shown, tail) != *shown);
+    }
+
+    fn age(&self) -> Duration {
+        self.joined.get().map_or(Duration::ZERO, |(joined, age_then)| *age_then + joined.elapsed())
     }
 
     async fn halted(&self) {

@@ -5,11 +5,13 @@
 //! takes them. Recovery at start-up is simply the first scan.
 
 mod journal;
+mod outcome;
 mod replicas;
 mod scan;
 mod slots;
 mod subjects;
 mod sweep;
+mod turns;
 mod worker;
 
 use std::{
@@ -19,10 +21,11 @@ use std::{
 };
 
 pub(crate) use subjects::Driven;
+pub use subjects::SAME_CREDENTIALS;
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{replicas::Presence, slots::Slots, worker::Worker};
+use self::{replicas::Presence, slots::Slots, turns::Turns, worker::Worker};
 use crate::{
     Action, Fault, Refusal, Runner, ids, lock,
     record::{Operation, Record, Records},
@@ -81,6 +84,7 @@ pub(crate) struct Engine {
     observer: Option<Arc<dyn Observer>>,
     presence: Presence,
     slots: Slots,
+    state_turns: Turns,
     workers: Mutex<Workers>,
     last_scan: Mutex<Result<(), Fault>>,
     tasks: TaskTracker,
@@ -98,6 +102,7 @@ impl Engine {
         let engine = Arc::new(Self {
             presence: Presence::announce(records.clone(), name.unwrap_or_else(ids::random)).await?,
             slots: Slots::new(limits.max_runs),
+            state_turns: Turns::default(),
             records: records.clone(),
             runners,
             limits,

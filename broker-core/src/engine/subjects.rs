@@ -2,19 +2,21 @@
 
 use async_trait::async_trait;
 
+use super::{journal::Held, outcome::Verdict};
 use crate::{
-    Failure, Fault, Job, JobBinding, Outcome, Results, Values,
+    Action, Failure, Fault, Job, JobBinding, Results, StateChanges, StateFiles, Values,
     decide::instance::bindings_remain,
-    record::{Binding, Instance, Operation, Record, Records, Setup, Subject, keys},
+    record::{Binding, Instance, Operation, Record, Records, Setup, Stored, Subject, keys},
+    store::StoreError,
 };
 
-const MAX_CREDENTIALS_BYTES: usize = 96 << 10;
-const MAX_STATE_BYTES: usize = 192 << 10;
-const MAX_DASHBOARD_URL_BYTES: usize = 4096;
-const REMEMBERED_MERGES: usize = 64;
+/// The description of a rotation that failed because it changed nothing.
+pub const SAME_CREDENTIALS: &str = "it cannot be rotated: the service returned the same credentials again";
+const REMEMBERED_MERGES: usize = 256;
 
 pub(crate) enum Prepared {
-    Run(Box<Job>),
+    /// Run, in this instance.
+    Run(Box<Stored<Instance>>),
     /// Look again when a key with this prefix changes.
     Wait(String),
     Refuse(String),
@@ -24,73 +26,77 @@ pub(crate) enum Prepared {
 pub(crate) trait Driven: Subject {
     const IS_INSTANCE: bool;
 
-    async fn prepare(records: &Records, record: &Record<Self>, operation: &Operation) -> Result<Prepared, Fault>;
+    async fn prepare(records: &Records, stored: &Stored<Self>, operation: &Operation) -> Result<Prepared, Fault>;
 
-    /// Takes in what a run returned.
-    fn absorb(&mut self, change: Option<Setup>, results: Results);
+    /// The binding of a job, or why the job cannot run.
+    async fn job_binding(
+        records: &Records,
+        stored: &Stored<Self>,
+        instance: &Instance,
+    ) -> Result<Result<Option<JobBinding>, String>, Fault>;
 
-    /// Saves state that lives in another record, before the outcome is stored.
-    async fn share_state(_: &Records, _: &Record<Self>, _operation: &str, _state: &Values) -> Result<(), Fault> {
-        Ok(())
-    }
+    /// Judges an outcome by other records, and saves the part of it that lives in one.
+    async fn review(
+        held: &Held<Self>,
+        record: &Record<Self>,
+        operation: &Operation,
+        verdict: &mut Verdict,
+    ) -> Result<(), Fault>;
 
-    async fn remove_dependants(_: &Records, _: &Record<Self>) -> Result<(), Fault> {
-        Ok(())
+    /// The changes to the state that this record holds.
+    fn own_state(results: &Results) -> &StateChanges;
+
+    /// Takes in what a run returned, but for its state.
+    fn absorb(&mut self, change: Option<Setup>, results: &Results);
+
+    /// Removes the records that go with this one. Returns the prefix of those that are still at work.
+    async fn remove_dependants(_: &Records, _: &Record<Self>) -> Result<Option<String>, Fault> {
+        Ok(None)
     }
 }
 
-async fn job(
+async fn state_of<T: Subject>(records: &Records, stored: &Stored<T>) -> Result<Result<StateFiles, String>, Fault> {
+    let loaded = records.load_state(stored.clone()).await?;
+    Ok(loaded.map_or_else(|| Err(format!("the {} is gone", T::NOUN)), |(_, files)| files))
+}
+
+/// The job of an operation, or why it cannot run. A run never starts without its state.
+pub(super) async fn job<T: Driven>(
     records: &Records,
-    instance: &Record<Instance>,
+    stored: &Stored<T>,
+    instance: &Stored<Instance>,
     operation: &Operation,
-    binding: Option<JobBinding>,
-) -> Result<Prepared, Fault> {
-    let setup = operation.change.as_ref().unwrap_or(&instance.subject.setup);
+) -> Result<Result<Job, String>, Fault> {
+    let Record { id, target, subject, .. } = &instance.value;
+    let setup = operation.change.as_ref().unwrap_or(&subject.setup);
     let service = records.service(&setup.service).await?;
-    Ok(Prepared::Run(Box::new(Job {
+    let (state, binding) = match (state_of(records, instance).await?, T::job_binding(records, stored, subject).await?) {
+        (Ok(state), Ok(binding)) => (state, binding),
+        (Err(cause), _) | (_, Err(cause)) => return Ok(Err(format!("{cause}; restore a backup, or abandon it"))),
+    };
+    Ok(Ok(Job {
         operation: operation.id.clone(),
         action: operation.action,
         plan: service.plan(&setup.plan_id).map_err(|refusal| Fault(refusal.to_string()))?.clone(),
         service,
-        instance_id: instance.id.clone(),
-        target: instance.target.clone(),
+        instance_id: id.clone(),
+        target: target.clone(),
         context: setup.context.clone(),
         user: operation.user.clone(),
         parameters: setup.parameters.clone(),
-        credentials: instance.subject.credentials.clone(),
-        state: instance.subject.state.clone(),
+        credentials: subject.credentials.clone(),
+        state,
         binding,
         checkpoint: operation.checkpoint.clone(),
-    })))
-}
-
-/// Fails a run whose results would not fit in a record.
-pub(super) fn check_size(job: &Job, mut outcome: Outcome) -> Outcome {
-    let overflows = |new: &Values| {
-        let mut state = job.state.clone();
-        state.extend(new.0.clone());
-        !new.is_empty() && state.to_json().len() > MAX_STATE_BYTES
-    };
-    let too_large = |what: &str, limit: usize| Err(Failure::new(format!("its {what} larger than {} KiB", limit >> 10)));
-    match &mut outcome {
-        Ok(results) if overflows(&results.state) => return too_large("state is", MAX_STATE_BYTES),
-        Ok(Results { credentials: Some(credentials), .. }) if credentials.to_json().len() > MAX_CREDENTIALS_BYTES => {
-            return too_large("credentials are", MAX_CREDENTIALS_BYTES);
-        }
-        Ok(Results { dashboard_url: Some(url), .. }) if url.len() > MAX_DASHBOARD_URL_BYTES => {
-            return too_large("dashboard URL is", MAX_DASHBOARD_URL_BYTES);
-        }
-        Err(failure) if overflows(&failure.state) => failure.state.clear(),
-        _ => {}
-    }
-    outcome
+    }))
 }
 
 #[async_trait]
 impl Driven for Instance {
     const IS_INSTANCE: bool = true;
 
-    async fn prepare(records: &Records, record: &Record<Self>, operation: &Operation) -> Result<Prepared, Fault> {
+    async fn prepare(records: &Records, stored: &Stored<Self>, operation: &Operation) -> Result<Prepared, Fault> {
+        let record = &stored.value;
         // The record now says that it is closing, so this listing sees every binding that could stay.
         if operation.action.deletes() && operation.checkpoint.is_none() {
             let bindings = records.bindings_of(&record.id).await?;
@@ -101,25 +107,108 @@ impl Driven for Instance {
                 return Ok(Prepared::Refuse(bindings_remain(live)));
             }
         }
-        job(records, record, operation, None).await
+        Ok(Prepared::Run(stored.clone().into()))
     }
 
-    fn absorb(&mut self, change: Option<Setup>, results: Results) {
+    async fn job_binding(_: &Records, _: &Stored<Self>, _: &Self) -> Result<Result<Option<JobBinding>, String>, Fault> {
+        Ok(Ok(None))
+    }
+
+    /// A service that has no update can still move to the version that mends its unbind.
+    async fn review(
+        held: &Held<Self>,
+        record: &Record<Self>,
+        operation: &Operation,
+        verdict: &mut Verdict,
+    ) -> Result<(), Fault> {
+        let old = &record.subject.setup;
+        let changes_only_version = |new: &Setup| new.plan_id == old.plan_id && new.parameters == old.parameters;
+        if verdict.failure.as_ref().is_some_and(|failure| failure.is_not_implemented)
+            && operation.change.as_ref().is_some_and(changes_only_version)
+            && held.engine.records.bindings_of(&record.id).await?.iter().any(|it| it.value.has_failed(Action::Unbind))
+        {
+            verdict.failure = None;
+            verdict.remark = Some("the service has no update; the next unbind uses the new version".to_owned());
+        }
+        Ok(())
+    }
+
+    fn own_state(results: &Results) -> &StateChanges {
+        &results.state
+    }
+
+    fn absorb(&mut self, change: Option<Setup>, results: &Results) {
         if let Some(setup) = change {
             self.setup = setup;
         }
-        self.credentials = results.credentials.or(self.credentials.take());
-        self.dashboard_url = results.dashboard_url.or(self.dashboard_url.take());
-        self.state.extend(results.state.0);
+        let keeps_old = |new: &Values| new.is_empty() && self.credentials.is_some();
+        self.credentials = results.credentials.clone().filter(|new| !keeps_old(new)).or(self.credentials.take());
+        self.dashboard_url = results.dashboard_url.clone().or(self.dashboard_url.take());
     }
 
-    async fn remove_dependants(records: &Records, record: &Record<Self>) -> Result<(), Fault> {
+    async fn remove_dependants(records: &Records, record: &Record<Self>) -> Result<Option<String>, Fault> {
+        let mut busy = None;
         for binding in records.bindings_of(&record.id).await? {
-            if binding.value.subject.instance_uid == record.subject.uid && !binding.value.is_unfinished() {
-                records.delete(&binding).await?;
+            match binding.value.is_unfinished() {
+                true => busy = Some(keys::bindings_of(&record.id)),
+                false => records.delete_with_state(&binding).await?,
             }
         }
-        Ok(())
+        Ok(busy)
+    }
+}
+
+async fn instance_of(records: &Records, binding: &Binding) -> Result<Option<Stored<Instance>>, Fault> {
+    let instance = records.get::<Instance>(&keys::instance(&binding.instance_id)).await?;
+    Ok(instance.filter(|instance| instance.value.subject.uid == binding.instance_uid))
+}
+
+/// Why a bind that ran well gives its user nothing, if it does.
+async fn uselessness(records: &Records, binding: &Binding, results: &Results) -> Result<Option<&'static str>, Fault> {
+    if !results.shares_credentials && binding.predecessor.is_none() {
+        return Ok(None);
+    }
+    let shared = instance_of(records, binding).await?.and_then(|instance| instance.value.subject.credentials);
+    let effective = |shares: bool, own: &Option<Values>| {
+        own.clone().or(shared.clone().filter(|_| shares)).filter(|values| !values.is_empty())
+    };
+    let Some(new) = effective(results.shares_credentials, &results.credentials) else {
+        return Ok(Some("the service returned no credentials"));
+    };
+    let Some(id) = &binding.predecessor else { return Ok(None) };
+    let old = records.get::<Binding>(&keys::binding(&binding.instance_id, id)).await?.map(|old| old.value.subject);
+    let is_same = old.and_then(|old| effective(old.shares_credentials, &old.credentials)) == Some(new);
+    Ok(is_same.then_some(SAME_CREDENTIALS))
+}
+
+/// Saves a binding's changes to its instance's state. The inner error names what was not kept.
+async fn merge_state(held: &Held<Binding>, binding: &Binding, verdict: &Verdict) -> Result<Result<(), String>, Fault> {
+    let records = &held.engine.records;
+    // Runs that end together would otherwise each write the whole state, again and again.
+    let _turn = held.engine.state_turns.take(&binding.instance_uid).await;
+    loop {
+        let Some(instance) = instance_of(records, binding).await? else { return Ok(Ok(())) };
+        let (instance, before) = match records.load_state(instance).await? {
+            Some((instance, Ok(before))) if !instance.value.subject.merged.contains(&held.id) => (instance, before),
+            Some((_, Err(cause))) => return Ok(Err(cause)),
+            _ => return Ok(Ok(())),
+        };
+        let (mut record, mut after) = (instance.value.clone(), before.clone());
+        let applied = after.apply(&verdict.results.state, verdict.state_limit());
+        if after == before || !held.is_running().await? {
+            return Ok(applied);
+        }
+        // After a crash, one that was kept in part must fail again.
+        if applied.is_ok() {
+            let merged = &mut record.subject.merged;
+            merged.drain(..merged.len().saturating_sub(REMEMBERED_MERGES - 1));
+            merged.push(held.id.clone());
+        }
+        match records.put_with_state(record, &instance, &after).await {
+            Ok(_) => return Ok(applied),
+            Err(StoreError::Conflict) => {}
+            Err(StoreError::Fault(fault)) => return Err(fault),
+        }
     }
 }
 
@@ -127,48 +216,62 @@ impl Driven for Instance {
 impl Driven for Binding {
     const IS_INSTANCE: bool = false;
 
-    async fn prepare(records: &Records, record: &Record<Self>, operation: &Operation) -> Result<Prepared, Fault> {
-        let binding = &record.subject;
-        let instance = records.get::<Instance>(&keys::instance(&binding.instance_id)).await?.map(|stored| stored.value);
-        let may_start = |instance: &Record<Instance>| {
-            operation.action.deletes() || operation.checkpoint.is_some() || !instance.is_closing()
-        };
-        let Some(instance) =
-            instance.filter(|instance| instance.subject.uid == binding.instance_uid && may_start(instance))
-        else {
-            return Ok(Prepared::Refuse("the instance is being deleted".to_owned()));
-        };
-        let binding = JobBinding {
-            id: record.id.clone(),
-            parameters: binding.parameters.clone(),
-            credentials: if binding.shares_credentials { &instance.subject.credentials } else { &binding.credentials }
-                .clone(),
-            predecessor: binding.predecessor.clone(),
-        };
-        job(records, &instance, operation, Some(binding)).await
+    /// This record was written before the instance is read, so it and a deprovision cannot both start.
+    async fn prepare(records: &Records, stored: &Stored<Self>, operation: &Operation) -> Result<Prepared, Fault> {
+        let may_run = |instance: &Stored<Instance>| operation.checkpoint.is_some() || !instance.value.is_closing();
+        Ok(match instance_of(records, &stored.value.subject).await?.filter(may_run) {
+            Some(instance) => Prepared::Run(instance.into()),
+            None => Prepared::Refuse("the instance is being deleted".to_owned()),
+        })
     }
 
-    fn absorb(&mut self, _: Option<Setup>, results: Results) {
+    async fn job_binding(
+        records: &Records,
+        stored: &Stored<Self>,
+        instance: &Instance,
+    ) -> Result<Result<Option<JobBinding>, String>, Fault> {
+        let binding = &stored.value.subject;
+        let credentials = if binding.shares_credentials { &instance.credentials } else { &binding.credentials };
+        Ok(state_of(records, stored).await?.map(|state| {
+            Some(JobBinding {
+                id: stored.value.id.clone(),
+                parameters: binding.parameters.clone(),
+                credentials: credentials.clone(),
+                predecessor: binding.predecessor.clone(),
+                state,
+            })
+        }))
+    }
+
+    async fn review(
+        held: &Held<Self>,
+        record: &Record<Self>,
+        operation: &Operation,
+        verdict: &mut Verdict,
+    ) -> Result<(), Fault> {
+        if operation.action == Action::Bind
+            && let Some(cause) = uselessness(&held.engine.records, &record.subject, &verdict.results).await?
+        {
+            // An unbind that was given them would revoke what other bindings use.
+            (verdict.results.credentials, verdict.results.shares_credentials) = (None, false);
+            verdict.failure.get_or_insert_with(|| Failure::new(cause));
+        }
+        if !verdict.results.state.is_empty()
+            && let Err(mistake) = merge_state(held, &record.subject, verdict).await?
+        {
+            verdict.not_kept(mistake);
+        }
+        Ok(())
+    }
+
+    fn own_state(results: &Results) -> &StateChanges {
+        &results.binding_state
+    }
+
+    fn absorb(&mut self, _: Option<Setup>, results: &Results) {
         if results.credentials.is_some() || results.shares_credentials {
-            (self.credentials, self.shares_credentials) = (results.credentials, results.shares_credentials);
+            (self.credentials, self.shares_credentials) = (results.credentials.clone(), results.shares_credentials);
             self.expiry = results.expiry;
         }
-    }
-
-    async fn share_state(
-        records: &Records,
-        record: &Record<Self>,
-        operation: &str,
-        state: &Values,
-    ) -> Result<(), Fault> {
-        let merge = |instance: &mut Record<Instance>| {
-            let Instance { uid, state: saved, merged, .. } = &mut instance.subject;
-            (*uid == record.subject.instance_uid && !merged.iter().any(|id| id == operation)).then(|| {
-                saved.extend(state.0.clone());
-                merged.drain(..merged.len().saturating_sub(REMEMBERED_MERGES - 1));
-                merged.push(operation.to_owned());
-            })
-        };
-        records.modify(&keys::instance(&record.subject.instance_id), None, merge).await.map(drop)
     }
 }

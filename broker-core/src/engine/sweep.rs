@@ -35,6 +35,9 @@ impl Engine {
                     tracing::warn!(%fault, kind, "cannot sweep for orphans");
                 }
             }
+            if let Err(fault) = self.records.finish_swaps().await {
+                tracing::warn!(%fault, "cannot remove unused state");
+            }
             if round % SWEEPS_PER_BINDING_CHECK == 1
                 && let Err(fault) = self.sweep_records().await
             {
@@ -55,7 +58,7 @@ impl Engine {
             if instance.is_none_or(|instance| instance.value.subject.uid != binding.instance_uid)
                 && !stored.value.is_unfinished()
             {
-                self.records.delete(&stored).await?;
+                self.records.delete_with_state(&stored).await?;
             }
         }
         Ok(())

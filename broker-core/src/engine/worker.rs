@@ -4,18 +4,18 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
 use futures::FutureExt;
-use jiff::Timestamp;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::{
     Driven, Engine, Signals,
     journal::Held,
+    outcome::{Verdict, completed, shorten},
     slots::Slot,
-    subjects::{Prepared, check_size},
+    subjects::{Prepared, job},
 };
 use crate::{
-    AUDIT_TARGET, Failure, Fault, Finished, Job, Journal, Outcome, Results, Runner, Target,
+    AUDIT_TARGET, Action, Failure, Fault, Finished, Job, Journal, Outcome, Runner, Target,
     record::{Ending, Operation, Record, Status, Stored},
     store::StoreError,
 };
@@ -26,18 +26,20 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
     .without_max_times();
 /// How long a run may keep failing to get as far as its first checkpoint.
 const START_PATIENCE: Duration = Duration::from_secs(600);
-const MAX_DESCRIPTION_BYTES: usize = 2000;
-const MAX_LOG_BYTES: usize = 8 << 10;
 
 pub(super) struct Worker<T> {
     held: Held<T>,
     runner: Arc<dyn Runner>,
+    action: Action,
     account: String,
     target: Target,
     slot: Option<Slot>,
     failing_since: Option<Instant>,
     /// Whether the runner was called and has not been cleaned up after.
     has_run: bool,
+    /// Whether the operation had no outcome when this replica took it.
+    was_pending: bool,
+    has_reported: bool,
     /// The record with the outcome that was just stored, which the next step need not read.
     written: Option<Stored<T>>,
 }
@@ -66,10 +68,13 @@ impl<T: Driven> Worker<T> {
             slot: is_running.then(|| engine.slots.try_take(&operation.account)).flatten(),
             held: Held::new(engine, T::key(record), operation.id.clone(), signals),
             runner,
+            action: operation.action,
             account: operation.account.clone(),
             target: record.target.clone(),
             failing_since: None,
             has_run: false,
+            was_pending: operation.ending.is_none(),
+            has_reported: false,
             written: None,
         }
     }
@@ -104,6 +109,7 @@ impl<T: Driven> Worker<T> {
             return self.let_go(stored.as_ref()).await;
         };
         if let Some(ending) = &operation.ending {
+            self.report(&stored.value, operation, ending);
             return self.clean_up(stored, operation, ending.succeeded).await;
         }
         let record = &stored.value;
@@ -119,43 +125,59 @@ impl<T: Driven> Worker<T> {
         if operation.halt {
             self.held.signals.halt.cancel();
         }
-        let outcome = match T::prepare(&self.held.engine.records, record, operation).await? {
-            _ if operation.halt && operation.checkpoint.is_none() => Err(Failure::before_start("a delete stopped it")),
+        let prepared = match operation.halt && operation.checkpoint.is_none() {
+            true => Prepared::Refuse("a delete stopped it".to_owned()),
+            false => T::prepare(&self.held.engine.records, stored, operation).await?,
+        };
+        let outcome = match prepared {
             Prepared::Wait(prefix) => {
                 self.slot = None;
                 news.of(&prefix).await;
                 return Ok(Step::Again);
             }
             Prepared::Refuse(cause) => Err(Failure::before_start(cause)),
-            Prepared::Run(job) => match self.run(&job).await? {
-                Some(outcome) => check_size(&job, outcome),
-                None => return Ok(Step::Again),
+            Prepared::Run(_) if !self.take_slot(operation).await => return Ok(Step::Again),
+            // Only now is the state read, so that operations which wait hold none in memory.
+            Prepared::Run(instance) => match job(&self.held.engine.records, stored, &instance, operation).await? {
+                Err(cause) => Err(Failure { never_started: operation.checkpoint.is_none(), ..Failure::new(cause) }),
+                Ok(job) => {
+                    self.held.join(operation);
+                    let Some(outcome) = self.run(&job).await? else { return Ok(Step::Again) };
+                    outcome
+                }
             },
         };
         self.slot = None;
+        let verdict = Verdict::new(operation.action, outcome);
         // The run is over. Only its outcome is tried again, so that no runner sees the job twice.
-        self.written = (|| self.store_outcome(record, operation, &outcome))
+        self.written = (|| self.held.store_outcome(record, operation, verdict.clone()))
             .retry(RETRIES)
             .notify(|fault, _| tracing::warn!(%fault, "cannot store the outcome yet"))
             .await?;
         Ok(Step::Again)
     }
 
-    /// Returns `None` if the record must be read again first.
-    async fn run(&mut self, job: &Job) -> Result<Option<Outcome>, Fault> {
+    /// Returns `false` after a wait, since the record must then be read again.
+    async fn take_slot(&mut self, operation: &Operation) -> bool {
         let Held { engine, signals, .. } = &self.held;
         if self.slot.is_none() {
             self.slot = engine.slots.try_take(&self.account);
         }
         // A run that has started is rejoined even when no slot is free.
-        if self.slot.is_none() && job.checkpoint.is_none() {
-            tokio::select! {
-                slot = engine.slots.take(&self.account) => self.slot = slot,
-                () = signals.halt.cancelled() => {}
-                () = signals.lost.notified() => {}
-            }
-            return Ok(None);
+        if self.slot.is_some() || operation.checkpoint.is_some() {
+            return true;
         }
+        tokio::select! {
+            slot = engine.slots.take(&self.account) => self.slot = slot,
+            () = signals.halt.cancelled() => {}
+            () = signals.lost.notified() => {}
+        }
+        false
+    }
+
+    /// Returns `None` if the record must be read again first.
+    async fn run(&mut self, job: &Job) -> Result<Option<Outcome>, Fault> {
+        let signals = &self.held.signals;
         self.has_run = true;
         let result = tokio::select! {
             biased;
@@ -171,7 +193,7 @@ impl<T: Driven> Worker<T> {
                 if job.checkpoint.is_none() && since.elapsed() > START_PATIENCE {
                     return Ok(Some(Err(Failure::new(format!("it could not be started: {fault}")))));
                 }
-                let description = shorten(format!("trying again: {fault}"));
+                let description = shorten(&format!("trying again: {fault}"));
                 if *self.held.progress.borrow() != Some(description.clone()) {
                     self.held.progress(description.clone());
                     self.held.write_running(|operation| operation.progress = Some(description.clone())).await?;
@@ -181,61 +203,25 @@ impl<T: Driven> Worker<T> {
         }
     }
 
-    async fn store_outcome(
-        &self,
-        record: &Record<T>,
-        operation: &Operation,
-        outcome: &Outcome,
-    ) -> Result<Option<Stored<T>>, Fault> {
-        let action = operation.action;
-        let nothing_to_remove =
-            record.creation().and_then(|create| create.ending.as_ref()).is_some_and(|end| end.never_started);
-        let (results, failure) = match outcome.clone() {
-            Ok(results) => (results, None),
-            // What could not be made, because its image cannot run, can still be deleted.
-            Err(failure) if action.deletes() && failure.never_started && nothing_to_remove => {
-                (Results::default(), None)
-            }
-            Err(failure) if !action.deletes() => {
-                (Results { state: failure.state.clone(), ..Results::default() }, Some(failure))
-            }
-            Err(failure) => (Results::default(), Some(failure)),
-        };
-        let succeeded = failure.is_none();
-        let Failure { cause, log, never_started, .. } =
-            failure.unwrap_or_else(|| Failure::new(format!("{action} job completed")));
-        let log = end_of_log(&log);
-        let ending = Ending { succeeded, description: shorten(cause), log, never_started, at: Timestamp::now() };
-
-        if !results.state.is_empty() && self.held.write_running(|_| ()).await? {
-            T::share_state(&self.held.engine.records, record, &operation.id, &results.state).await?;
+    /// Goes by the stored outcome, so that neither a lost reply nor a crash loses the audit line.
+    fn report(&mut self, record: &Record<T>, operation: &Operation, ending: &Ending) {
+        if std::mem::replace(&mut self.has_reported, true) {
+            return;
         }
-        let end = |record: &mut Record<T>| {
-            let operation = record.operation_mut(&self.held.id).filter(|operation| operation.ending.is_none())?;
-            (operation.ending, operation.progress, operation.checkpoint) = (Some(ending.clone()), None, None);
-            operation.log.clear();
-            let change = operation.change.take().filter(|_| succeeded);
-            record.status = record.status_after(action, succeeded);
-            record.subject.absorb(change, results.clone());
-            Some(())
-        };
-        let written = self.held.write(end).await?;
-        if let Some(Stored { value: record, .. }) = &written {
-            // A failure's log is large, so that waits until someone asks for it.
-            if let Some(ended) = record.operation(&operation.id).filter(|_| succeeded) {
-                self.held.engine.records.remember_ending(record, ended);
-            }
-            let cause = (!succeeded).then_some(&ending.description);
-            tracing::info!(target: AUDIT_TARGET, account = self.account, user = operation.user, action = action.name(), succeeded, cause, "outcome");
-            if let Some(observer) = &self.held.engine.observer {
-                observer.finished(
-                    action,
-                    succeeded,
-                    ending.at.duration_since(operation.accepted_at).try_into().unwrap_or_default(),
-                );
-            }
+        let (Ending { succeeded, description, .. }, action) = (ending, operation.action);
+        // A failure's log is large, so that waits until someone asks for it.
+        if *succeeded {
+            self.held.engine.records.remember_ending(record, operation);
         }
-        Ok(written)
+        let cause = (!succeeded).then_some(description);
+        if *succeeded && *description != completed(action) {
+            tracing::warn!("{description}");
+        }
+        tracing::info!(target: AUDIT_TARGET, account = self.account, user = operation.user, action = action.name(), succeeded, cause, "outcome");
+        if let Some(observer) = self.held.engine.observer.as_ref().filter(|_| self.was_pending) {
+            let duration = ending.at.duration_since(operation.accepted_at).try_into().unwrap_or_default();
+            observer.finished(action, *succeeded, duration);
+        }
     }
 
     async fn clean_up(&mut self, stored: &Stored<T>, operation: &Operation, succeeded: bool) -> Result<Step, Fault> {
@@ -252,8 +238,13 @@ impl<T: Driven> Worker<T> {
                 |record: &mut Record<T>| record.operation_mut(&self.held.id).map(|operation| operation.cleaned = true);
             return self.held.write(mark).await.map(|_| Step::Done);
         }
-        T::remove_dependants(records, &stored.value).await?;
-        match records.delete(stored).await {
+        let mut news = records.news();
+        // While this record stays, no new instance can take its id beside a binding that is still at work.
+        if let Some(busy) = T::remove_dependants(records, &stored.value).await? {
+            news.of(&busy).await;
+            return Ok(Step::Again);
+        }
+        match records.delete_with_state(stored).await {
             Ok(()) => Ok(Step::Done),
             Err(StoreError::Conflict) => Ok(Step::Again),
             Err(StoreError::Fault(fault)) => Err(fault),
@@ -267,7 +258,8 @@ impl<T: Driven> Worker<T> {
         if self.has_run && operation.is_none_or(|operation| operation.ending.is_some()) {
             let succeeded =
                 operation.and_then(|operation| operation.ending.as_ref()).is_none_or(|ending| ending.succeeded);
-            let is_removed = record.is_none_or(|record| record.status == Status::Deleted);
+            // An abandoned instance has no record either, and only a provision can have made its namespace anew.
+            let is_removed = record.map_or(self.action == Action::Provision, |record| record.status == Status::Deleted);
             self.runner.clean_up(&self.finished(succeeded, is_removed)).await?;
         }
         Ok(Step::Done)
@@ -277,13 +269,4 @@ impl<T: Driven> Worker<T> {
         let (operation, target) = (self.held.id.clone(), self.target.clone());
         Finished { operation, target, succeeded, instance_removed: is_removed && T::IS_INSTANCE }
     }
-}
-
-pub(super) fn shorten(mut description: String) -> String {
-    description.truncate(description.floor_char_boundary(MAX_DESCRIPTION_BYTES));
-    description
-}
-
-pub(super) fn end_of_log(log: &str) -> String {
-    log[log.ceil_char_boundary(log.len().saturating_sub(MAX_LOG_BYTES))..].to_owned()
 }

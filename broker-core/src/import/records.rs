@@ -11,7 +11,7 @@ use crate::{
     ids,
     json::text,
     osb::Expiry,
-    record::{Binding, Ending, HISTORY, Instance, Operation, Record, Setup, Status},
+    record::{Binding, Ending, HISTORY, Instance, Operation, Record, SavedState, Setup, Status},
 };
 
 /// What the user chose, without what the broker added.
@@ -48,6 +48,7 @@ fn operation(job: &Value, owner: &str) -> Option<Operation> {
         checkpoint: None,
         progress: None,
         log: String::new(),
+        age_seconds: 0,
         halt: false,
         ending: Some(ending),
         cleaned: true,
@@ -127,7 +128,7 @@ impl Import {
                 setup: setup.clone(),
                 credentials,
                 dashboard_url,
-                state,
+                state: SavedState::Inline(state),
                 merged: Vec::new(),
             },
             operations,
@@ -160,6 +161,7 @@ impl Import {
             shares_credentials: credentials.is_none(),
             credentials,
             expiry: Expiry::default(),
+            state: SavedState::default(),
         };
         let (status, operations) = self.history(old, id, &instance.owner);
         self.bindings.push(Record {

@@ -6,6 +6,6 @@ mod responses;
 mod summaries;
 
 pub use catalog::{BindingSchemas, InputSchema, InstanceSchemas, Json, MaintenanceInfo, Offering, Plan, Schemas};
-pub use requests::{BindRequest, BindResource, ProvisionRequest, UpdateRequest};
-pub use responses::{Answer, Binding, Expiry, Instance, LastOperation, State};
+pub use requests::{AbandonRequest, BindRequest, BindResource, ProvisionRequest, UpdateRequest};
+pub use responses::{Answer, Binding, Expiry, Instance, LastOperation, State, Updated};
 pub use summaries::{BindingPage, BindingSummary, InstancePage, InstanceSummary, OperationSummary};

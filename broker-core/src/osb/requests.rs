@@ -86,6 +86,13 @@ pub struct BindRequest {
     pub predecessor_binding_id: Option<String>,
 }
 
+/// Chandler's extension: the body of a request to forget an instance or a binding.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct AbandonRequest {
+    /// Why, for the audit log.
+    pub reason: String,
+}
+
 /// What a binding is for.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct BindResource {

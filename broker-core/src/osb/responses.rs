@@ -28,6 +28,20 @@ impl<T> Answer<T> {
     }
 }
 
+/// An update that has ended well.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Updated {
+    /// The instance's web interface.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dashboard_url: Option<String>,
+    /// Chandler's extension: whether anything was run. It is sent only when nothing was.
+    #[serde(skip_serializing_if = "bool::clone")]
+    pub ran: bool,
+    /// Chandler's extension: why nothing was run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+}
+
 /// A provisioned instance.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Instance {

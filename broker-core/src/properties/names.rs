@@ -25,8 +25,11 @@ proptest! {
 
     #[test]
     fn a_variable_stays_in_its_folder_and_in_one_shell_word(name in prop_oneof![awkward(), "[./a]{0,4}"], value in json()) {
-        let vars = Values::from([(name, value)]);
-        for path in input_files(&vars, &vars).keys().filter(|path| *path != "vars.json") {
+        let (state, vars) = (crate::StateFiles::from_iter([(&name, "")]), Values::from([(name, value)]));
+        for path in input_files(&Values::default(), &state, Some(&state)).keys() {
+            prop_assert!(path.split('/').all(|name| !["", ".", ".."].contains(&name)));
+        }
+        for path in input_files(&vars, &Default::default(), None).keys().filter(|path| *path != "vars.json") {
             prop_assert!(matches!(path.split('/').collect::<Vec<_>>()[..], [_, name] if !["", ".", ".."].contains(&name)));
         }
         let argument = contract_argument(&vars);

@@ -7,6 +7,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub(crate) const INSTANCES: &str = "instances/";
 pub(crate) const BINDINGS: &str = "bindings/";
 pub(crate) const SERVICES: &str = "services/";
+pub(crate) const STATE: &str = "state/";
+pub(crate) const SWAPS: &str = "swaps/";
 pub(crate) const CATALOG: &str = "catalog/";
 pub(crate) const IMPORTED: &str = "imported/";
 pub(crate) const REPLICAS: &str = "replicas/";
@@ -31,6 +33,14 @@ pub(crate) fn binding(instance_id: &str, id: &str) -> String {
 
 pub(crate) fn service(digest: &str) -> String {
     format!("{SERVICES}{digest}")
+}
+
+pub(crate) fn chunk(name: &str, index: usize) -> String {
+    format!("{STATE}{name}/{index}")
+}
+
+pub(crate) fn swap(id: &str) -> String {
+    format!("{SWAPS}{id}")
 }
 
 pub(crate) fn catalog_of(source: &str) -> String {

@@ -4,6 +4,7 @@ pub(crate) mod keys;
 mod operation;
 mod pages;
 mod repository;
+mod state;
 
 use std::collections::BTreeSet;
 
@@ -12,6 +13,7 @@ pub(crate) use operation::{Ending, Operation, is_delete_token};
 pub use pages::{Listed, Paging};
 pub(crate) use repository::{Fetched, Records, Stored};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+pub(crate) use state::SavedState;
 
 use crate::{Account, Action, Target, Values, osb::Expiry};
 
@@ -55,7 +57,7 @@ pub(crate) struct Instance {
     pub(crate) setup: Setup,
     pub(crate) credentials: Option<Values>,
     pub(crate) dashboard_url: Option<String>,
-    pub(crate) state: Values,
+    pub(crate) state: SavedState,
     /// The latest binding operations whose state is merged, so that none is merged twice.
     pub(crate) merged: Vec<String>,
 }
@@ -85,6 +87,8 @@ pub(crate) struct Binding {
     pub(crate) credentials: Option<Values>,
     pub(crate) shares_credentials: bool,
     pub(crate) expiry: Expiry,
+    #[serde(default, skip_serializing_if = "SavedState::is_empty")]
+    pub(crate) state: SavedState,
 }
 
 /// What a record is about.
@@ -92,6 +96,10 @@ pub(crate) trait Subject: Clone + Serialize + DeserializeOwned + Send + Sync + '
     const NOUN: &str;
 
     fn key(record: &Record<Self>) -> String;
+
+    fn state(&self) -> &SavedState;
+
+    fn state_mut(&mut self) -> &mut SavedState;
 }
 
 impl Subject for Instance {
@@ -100,6 +108,14 @@ impl Subject for Instance {
     fn key(record: &Record<Self>) -> String {
         keys::instance(&record.id)
     }
+
+    fn state(&self) -> &SavedState {
+        &self.state
+    }
+
+    fn state_mut(&mut self) -> &mut SavedState {
+        &mut self.state
+    }
 }
 
 impl Subject for Binding {
@@ -107,6 +123,14 @@ impl Subject for Binding {
 
     fn key(record: &Record<Self>) -> String {
         keys::binding(&record.subject.instance_id, &record.id)
+    }
+
+    fn state(&self) -> &SavedState {
+        &self.state
+    }
+
+    fn state_mut(&mut self) -> &mut SavedState {
+        &mut self.state
     }
 }
 
@@ -127,6 +151,12 @@ impl<T> Record<T> {
     /// The create, while it is remembered. That of a failed record always is.
     pub(crate) fn creation(&self) -> Option<&Operation> {
         self.operations.first().filter(|operation| operation.action.creates())
+    }
+
+    /// Whether its latest operation is an `action` that failed.
+    pub(crate) fn has_failed(&self, action: Action) -> bool {
+        let last = self.operations.last().filter(|last| last.action == action);
+        last.and_then(|last| last.ending.as_ref()).is_some_and(|ending| !ending.succeeded)
     }
 
     /// A deleted record, or another tenant's, does not exist.

@@ -26,7 +26,10 @@ pub(crate) struct Operation {
     /// The redacted end of the output, while it runs.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) log: String,
-    /// Set on a create when a delete is accepted behind it.
+    /// How many seconds its holders had followed its run, at the latest write.
+    #[serde(default)]
+    pub(crate) age_seconds: u64,
+    /// Set on a create when a delete is accepted behind it, and on any operation whose record is to be abandoned.
     pub(crate) halt: bool,
     pub(crate) ending: Option<Ending>,
     pub(crate) cleaned: bool,

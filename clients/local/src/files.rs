@@ -1,22 +1,24 @@
 //! File operations that the other modules share.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{DirBuilder, File},
     io::{self, ErrorKind},
     os::unix::fs::DirBuilderExt,
     path::Path,
 };
 
 use broker_core::{During, Fault};
+use rustix::fs::{Mode, OFlags};
 
 /// Makes a folder, and any missing parents, that only this user can enter.
 pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Opening a named pipe would wait for ever.
+/// Opening a named pipe in the usual way would wait for ever.
 pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
-    if fs::metadata(path)?.is_file() { File::open(path) } else { Err(io::Error::other("it is not a regular file")) }
+    let file = File::from(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?);
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
 pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -23,7 +23,7 @@ use crate::files::{blocking, make_private_folder, open_regular};
 
 const SPEC_FILE: &str = "apb.yml";
 const MISNAMED_SPEC_FILE: &str = "apb.yaml";
-pub(crate) const PROGRAM: &str = "run";
+const PROGRAM: &str = "run";
 const MAX_BUNDLE_BYTES: u64 = 256 << 20;
 const MAX_BUNDLE_FILES: usize = 50_000;
 

@@ -2,11 +2,10 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use broker_core::{
-    Values,
-    json::{at, entries, items, text},
+    Job, Results, Values,
+    json::{at, entries, text},
     jsonpath::{self, Part},
 };
-use client_kubernetes::{Method, Step};
 use serde_json::Value;
 
 use super::{Objects, Reference, for_all, is, title};
@@ -14,7 +13,7 @@ use crate::Stop;
 
 pub(super) const EXPOSE: &str = "template.openshift.io/expose-";
 const EXPOSE_ENCODED: &str = "template.openshift.io/base64-expose-";
-const EXPOSING_KINDS: [(&str, &str); 6] = [
+pub(super) const EXPOSING_KINDS: [(&str, &str); 6] = [
     ("v1", "Secret"),
     ("v1", "ConfigMap"),
     ("v1", "Service"),
@@ -27,7 +26,7 @@ fn evaluate(template: &str, object: &Value) -> Result<String, String> {
     let part = |part| match part {
         Part::Text(text) => Ok(text.to_owned()),
         Part::Matches(found) => match found[..] {
-            [] => Ok(String::new()),
+            [] => Err("a path in it matches nothing".to_owned()),
             [Value::String(text)] => Ok(text.clone()),
             [scalar @ (Value::Number(_) | Value::Bool(_))] => Ok(scalar.to_string()),
             _ => Err("a path must find one string, number or boolean".to_owned()),
@@ -43,6 +42,10 @@ pub fn exposed(object: &Value) -> Result<Vec<(String, String)>, String> {
         let plain = BASE64_STANDARD.decode(text(value)).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         // Null makes a path to binary data fail, where a lossy reading would give a wrong credential.
         *at(&mut decoded, &["data", key]) = plain.into();
+    }
+    // `http://{.spec.host}{.spec.path}` is the usual way to expose a Route, with or without a path.
+    if object["kind"] == "Route" && object["spec"]["path"].is_null() {
+        *at(&mut decoded, &["spec", "path"]) = "".into();
     }
     let credential = |(annotation, template): (&String, &Value)| {
         let plain = annotation.strip_prefix(EXPOSE).map(|name| (name, &decoded));
@@ -66,7 +69,7 @@ pub fn freeze_exposed(object: &mut Value) -> Result<(), String> {
 }
 
 /// All that some objects expose.
-fn gather<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Result<Values, Stop> {
+pub(super) fn gather<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Result<Values, Stop> {
     let mut credentials = Values::default();
     for object in objects {
         let refuse = |cause| Stop::Refused(format!("{}: {cause}", title(object)));
@@ -79,39 +82,17 @@ fn gather<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Result<Values, St
     Ok(credentials)
 }
 
-impl Objects {
-    /// What the objects of a Helm release expose as they are now.
-    pub(crate) async fn release_credentials(&self, release: &str) -> Result<Values, Stop> {
-        let mut members = Vec::new();
-        for (api_version, name) in EXPOSING_KINDS {
-            let Some(kind) = self.kind(api_version, name).await? else { continue };
-            let (step, path) = (
-                format!("listing {}", kind.plural),
-                format!("{}?labelSelector=app.kubernetes.io/managed-by%3DHelm", kind.collection(&self.namespace)),
-            );
-            // A role may leave out an optional kind, and then the release has none of it.
-            let listed = match api_version {
-                "v1" => self.call(step, Method::GET, &path, None).await?,
-                _ => self
-                    .cluster
-                    .call(Method::GET, &path, None)
-                    .await
-                    .step(step)
-                    .or_else(|error| if error.has_code(403) { Ok(Value::Null) } else { Err(error) })?,
-            };
-            for mut member in items(&listed["items"])
-                .iter()
-                .filter(|item| item["metadata"]["annotations"]["meta.helm.sh/release-name"] == release)
-                .cloned()
-            {
-                *at(&mut member, &["apiVersion"]) = api_version.into();
-                *at(&mut member, &["kind"]) = name.into();
-                members.push(member);
-            }
+/// The results of a bind that found `credentials` exposed.
+pub(crate) fn bind_results(job: &Job, credentials: Values) -> Result<Results, Stop> {
+    match credentials.is_empty() {
+        true => {
+            Err(Stop::Refused(format!("it has no credentials: none of its objects has an annotation {EXPOSE}NAME")))
         }
-        gather(&members)
+        false => Ok(Results::of_bind(job, credentials)),
     }
+}
 
+impl Objects {
     /// What the objects expose as they are now.
     pub(crate) async fn credentials(&self, references: &[Reference]) -> Result<Values, Stop> {
         let exposing =

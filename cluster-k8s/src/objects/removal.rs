@@ -11,7 +11,7 @@ use super::{OWNER_LABEL, Objects, Reference, Report, for_all, is, name, pod_spec
 use crate::Stop;
 
 /// How long finalizers and terminating pods may hold up one stage.
-const PATIENCE: Duration = Duration::from_secs(600);
+pub(super) const PATIENCE: Duration = Duration::from_secs(600);
 const CLAIM: &str = "PersistentVolumeClaim";
 
 impl Objects {
@@ -92,13 +92,20 @@ impl Objects {
     /// Returns whether there was anything to delete.
     async fn delete(&self, reference: &Reference, report: Report<'_>) -> Result<bool, Stop> {
         let Some((path, live)) = self.read_own(reference).await? else { return Ok(false) };
-        // In the foreground, a workload is gone only when its pods are.
-        let policy = if pod_spec(&live).is_some() { "Foreground" } else { "Background" };
-        let options = json!({"propagationPolicy": policy, "preconditions": {"uid": live["metadata"]["uid"]}});
-        match self.call(format!("deleting {reference}"), Method::DELETE, &path, Some(&options)).await {
-            Err(error) if !error.has_code(404) && !error.has_code(409) => return Err(error.into()),
-            _ => report(format!("{reference} deleted")),
+        if self.delete_live(reference, &path, &live).await? {
+            report(format!("{reference} deleted"));
         }
         Ok(true)
+    }
+
+    /// Starts to delete exactly this object. Returns whether it was still there.
+    pub(super) async fn delete_live(&self, reference: &Reference, path: &str, live: &Value) -> Result<bool, Stop> {
+        // In the foreground, a workload is gone only when its pods are.
+        let policy = if pod_spec(live).is_some() { "Foreground" } else { "Background" };
+        let options = json!({"propagationPolicy": policy, "preconditions": {"uid": live["metadata"]["uid"]}});
+        match self.call(format!("deleting {reference}"), Method::DELETE, path, Some(&options)).await {
+            Err(error) if error.has_code(404) || error.has_code(409) => Ok(false),
+            deleted => Ok(deleted.map(|_| true)?),
+        }
     }
 }

@@ -8,7 +8,7 @@ use client_kubernetes::create;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 
 use super::Run;
-use crate::Stop;
+use crate::{Stop, objects::bind_results};
 
 pub(super) const CHART_FOLDER: &str = "/var/run/bundle/chart";
 
@@ -47,7 +47,15 @@ impl Run<'_> {
             return Ok(Results::default());
         }
         self.sandbox.open(self.job).await?;
-        Ok(Results::of_bind(self.job, self.release_credentials().await?))
+        bind_results(self.job, self.release_credentials().await?)
+    }
+
+    /// Helm removes nothing when its record of a release is gone, and says that all is well.
+    pub(super) async fn remove_remains(&self) -> Result<(), Stop> {
+        if self.sandbox.is_closed(&self.job.target.namespace).await? {
+            return Ok(());
+        }
+        self.sandbox.objects(self.job, String::new())?.remove_release(&release_name(self.job)).await
     }
 
     pub(super) async fn release_credentials(&self) -> Result<Values, Stop> {

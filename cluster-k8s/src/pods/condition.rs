@@ -74,6 +74,6 @@ pub(super) fn of(pod: &SeenPod) -> Condition {
 
 fn exit(terminated: ContainerStateTerminated) -> Exit {
     let reason = terminated.reason.filter(|reason| reason != "Error" && reason != "Completed").unwrap_or_default();
-    let files = terminated.message.map(|message| ("error".to_owned(), message.into_bytes())).into_iter().collect();
-    Exit { code: Some(terminated.exit_code), reason, files, log: String::new() }
+    let files = terminated.message.map(|message| ("error".to_owned(), message.into())).into_iter().collect();
+    Exit { code: Some(terminated.exit_code), reason, files, ..Exit::default() }
 }

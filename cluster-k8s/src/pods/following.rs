@@ -7,7 +7,6 @@ use broker_core::{
     bundle::{Exit, Interface},
 };
 use client_kubernetes::{Step, delete, patiently};
-use jiff::Timestamp;
 use kube::{
     ResourceExt,
     api::{Patch, PatchParams},
@@ -76,7 +75,7 @@ impl Run<'_> {
         let mut halted = pin!(self.journal.halted());
         let (mut shown, mut stuck_since, mut is_released) = (None, None, self.job.checkpoint.is_none());
         let mut latest = if is_released { self.lift_gate(uid).await? } else { self.read_pod(uid).await? };
-        let deadline = self.sandbox.site.settings.deadline;
+        let (deadline, mut redactor) = (self.sandbox.site.settings.deadline, None);
         let mut holds_credentials = self.container.interface == Interface::Waiting && !self.job.action.deletes();
         loop {
             let Some(pod) = latest else {
@@ -92,8 +91,7 @@ impl Run<'_> {
                 Condition::Stuck { cause, .. } => Some(cause.clone()),
                 _ => None,
             };
-            let age = pod.creation_timestamp().and_then(|made| Timestamp::now().duration_since(made.0).try_into().ok());
-            let time_left = deadline.saturating_sub(age.unwrap_or_default());
+            let time_left = self.time_left();
             let is_running = matches!(condition, Condition::Running);
             if is_running {
                 self.started.notify_one();
@@ -122,7 +120,11 @@ impl Run<'_> {
             }
             let progress = obstacle.or_else(|| pod.annotations().get(PROGRESS_ANNOTATION).cloned());
             if let Some(text) = progress.filter(|text| Some(text) != shown.as_ref()) {
-                self.journal.progress(self.redactor().await?.redact(&text));
+                let redactor = match &redactor {
+                    Some(redactor) => redactor,
+                    None => redactor.insert(self.redactor().await?),
+                };
+                self.journal.progress(redactor.redact(&text));
                 shown = Some(text);
             }
             holds_credentials = holds_credentials && !(is_running && self.collect_credentials().await?);
@@ -135,7 +137,10 @@ impl Run<'_> {
 
     /// Ends the pod before the outcome is stored, so that it cannot overlap the next operation.
     async fn stop(&self, uid: &str, updates: &mut Updates, reason: String, mut has_run: bool) -> Result<Outcome, Stop> {
-        let log = if has_run { self.log_tail().await } else { String::new() };
+        let mut exit = Exit { reason, ..Exit::default() };
+        if has_run {
+            self.read_log(&mut exit).await;
+        }
         delete::<SeenPod>(&self.sandbox.api(), &self.pod_name()).await?;
         let asked = Instant::now();
         while let Some(pod) = self.next_state(uid, updates, Duration::from_secs(1)).await? {
@@ -152,7 +157,7 @@ impl Run<'_> {
                 break;
             }
         }
-        let outcome = self.conclude(None, Exit { reason, log, ..Exit::default() }).await?;
+        let outcome = self.conclude(None, exit).await?;
         Ok(outcome.map_err(|failure| Failure { never_started: !has_run, ..failure }))
     }
 }

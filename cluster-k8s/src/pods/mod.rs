@@ -7,13 +7,15 @@
 mod chart;
 mod condition;
 mod following;
+mod input;
 mod manifest;
+mod output;
 mod results;
 mod seen;
 mod waiting;
 mod watch;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use broker_core::{
@@ -45,6 +47,8 @@ pub struct PodRunner {
 struct Checkpoint {
     uid: String,
     stand_in: bool,
+    #[serde(default)]
+    since_seconds: u64,
 }
 
 /// One pod of an operation.
@@ -56,8 +60,15 @@ struct Run<'a> {
     charts: &'a HashMap<String, Arc<dyn Charts>>,
     /// Whether the bundle is given the sandbox as its namespace, because the real one is gone.
     stand_in: bool,
+    /// The operation's age when this pod's own deadline began to run.
+    since: Duration,
     /// Until the container runs, there is no log to ask the node for.
     started: Notify,
+}
+
+/// Work that grows with the state must not hold up requests.
+async fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Fault> {
+    tokio::task::spawn_blocking(work).await.during("reading a run's files")
 }
 
 impl PodRunner {
@@ -77,12 +88,16 @@ impl PodRunner {
             Some(uid) => uid,
             None => match run.prepare().await {
                 Ok(uid) => uid,
+                // The first pod's checkpoint would make the engine try for ever.
+                Err(Stop::Fault(fault)) if run.stand_in && run.has_overstayed() => {
+                    return Ok(Err(Failure::new(format!("its second pod could not be started: {fault}"))));
+                }
                 Err(stop) => return stop.into_outcome(Failure::before_start),
             },
         };
         let live_log = async {
             run.started.notified().await;
-            relay_log(run.job, run.journal, || run.so_far()).await
+            relay_log(run.journal, || run.so_far()).await
         };
         tokio::select! {
             biased;
@@ -97,6 +112,16 @@ impl Run<'_> {
         format!("{}{}", self.sandbox.name, if self.stand_in { "-again" } else { "" })
     }
 
+    fn time_left(&self) -> Duration {
+        self.since.saturating_add(self.sandbox.site.settings.deadline).saturating_sub(self.journal.age())
+    }
+
+    /// Whether it was asked to stop, or the operation has had the time of both its pods.
+    fn has_overstayed(&self) -> bool {
+        futures::FutureExt::now_or_never(self.journal.halted()).is_some()
+            || self.journal.age() > self.sandbox.site.settings.deadline.saturating_mul(2)
+    }
+
     /// The operator's Secrets with these names.
     async fn originals(&self, names: &[String]) -> Result<Vec<Secret>, Stop> {
         let site = self.sandbox.site;
@@ -107,7 +132,8 @@ impl Run<'_> {
     }
 
     async fn redactor(&self) -> Result<Redactor, Stop> {
-        let (settings, mut redactor) = (&self.sandbox.site.settings, Redactor::for_job(self.job));
+        let (settings, job) = (&self.sandbox.site.settings, self.job.clone());
+        let mut redactor = in_background(move || Redactor::for_job(&job)).await?;
         for name in settings.secrets_of(&self.job.service) {
             // The copy is what the bundle saw. It is missing when the sandbox is being deleted.
             let copy = self.sandbox.api::<Secret>().get_opt(name).await.ok().flatten();
@@ -136,7 +162,8 @@ impl Run<'_> {
         let input = self.create_input().await?;
         let pod = ensure::<SeenPod>(&sandbox.api(), &self.pod(&input)).await?;
         let uid = pod.uid().unwrap_or_default();
-        self.journal.checkpoint(serde_json::json!(Checkpoint { uid: uid.clone(), stand_in: self.stand_in })).await?;
+        let checkpoint = Checkpoint { uid: uid.clone(), stand_in: self.stand_in, since_seconds: self.since.as_secs() };
+        self.journal.checkpoint(serde_json::json!(checkpoint)).await?;
         Ok(uid)
     }
 }
@@ -155,6 +182,7 @@ impl Runner for PodRunner {
             container,
             charts: &self.charts,
             stand_in: checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.stand_in),
+            since: Duration::from_secs(checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.since_seconds)),
             started: Notify::new(),
         };
         if job.binding.is_some() && run.container.chart.is_some() {
@@ -166,7 +194,8 @@ impl Runner for PodRunner {
         // before it frees anything outside. It gets one more pod, with an empty namespace to look in.
         let failed_inside = outcome.as_ref().is_err_and(|failure| !failure.never_started);
         if failed_inside && job.action.deletes() && !run.stand_in && sandbox.is_closed(&job.target.namespace).await? {
-            return self.run_pod(&Run { stand_in: true, started: Notify::new(), ..run }, None).await;
+            let again = Run { stand_in: true, since: journal.age(), started: Notify::new(), ..run };
+            return self.run_pod(&again, None).await;
         }
         Ok(outcome)
     }

@@ -7,25 +7,24 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use broker_core::{
-    Action, During, Failure, Fault, Finished, Job, Journal, Outcome, Redactor, Results, Runner, Values,
+    Action, During, Failure, Fault, Finished, Job, Journal, Outcome, Redactor, Results, Runner, StateChanges,
     template::{Arguments, Template},
 };
 use futures::FutureExt;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Inventory;
 use crate::{
     Site, Stop,
-    objects::{Objects, Reference, Undo},
+    objects::{Objects, Reference, Undo, bind_results},
     sandbox::Sandbox,
 };
 
-/// The key of the instance's state. Its value is JSON in a string, so that no name in it counts as a secret.
+/// The file of the instance's state that holds its inventory.
 const STATE_KEY: &str = "template";
 
-/// Both must fit in the instance's record.
+/// Both must fit in the instance's record while an operation runs.
 const MAX_INVENTORY_BYTES: usize = 128 << 10;
 const MAX_CHECKPOINT_BYTES: usize = 320 << 10;
 
@@ -36,7 +35,6 @@ pub struct TemplateRunner {
 
 #[derive(Serialize, Deserialize)]
 struct Checkpoint {
-    started: Timestamp,
     /// With the generated values, and every object that exists or is about to.
     inventory: Inventory,
     /// As the first attempt found things.
@@ -62,13 +60,14 @@ impl TemplateRunner {
     }
 }
 
-fn state(inventory: &Inventory) -> Values {
+fn state(inventory: &Inventory) -> StateChanges {
     [(STATE_KEY, json!(inventory).to_string())].into()
 }
 
 impl Run<'_> {
     fn redactor(&self) -> Redactor {
-        let mut redactor = Redactor::for_job(self.job);
+        // The names of objects in the inventory are no secrets.
+        let mut redactor = Redactor::for_job(&Job { state: Default::default(), ..self.job.clone() });
         let secret =
             self.checkpoint.inventory.values.iter().filter(|(name, _)| self.job.service.passwords.contains(*name));
         secret.for_each(|(_, value)| redactor.add(value));
@@ -80,8 +79,8 @@ impl Run<'_> {
     }
 
     async fn until_stopped(&self) -> String {
-        let (deadline, age) = (self.site.settings.deadline, Timestamp::now().duration_since(self.checkpoint.started));
-        let left = deadline.saturating_sub(age.try_into().unwrap_or_default());
+        let deadline = self.site.settings.deadline;
+        let left = deadline.saturating_sub(self.journal.age());
         match !left.is_zero() && tokio::time::timeout(left, self.journal.halted()).await.is_ok() {
             true => "a delete stopped it".to_owned(),
             false => format!("its deadline of {} s passed", deadline.as_secs()),
@@ -159,10 +158,13 @@ impl Run<'_> {
         sandbox.open(self.job).await?;
         match self.job.action {
             Action::Provision | Action::Update => self.apply_or_undo().await,
-            Action::Bind => Ok(Results::of_bind(self.job, self.objects.credentials(&self.before).await?)),
+            Action::Bind => bind_results(self.job, self.objects.credentials(&self.before).await?),
             Action::Deprovision | Action::Unbind => {
                 self.save().await?;
-                self.objects.remove(&self.before, &drop).await.map(|()| Results::default())
+                tokio::select! {
+                    removed = self.objects.remove(&self.before, &drop) => removed.map(|()| Results::default()),
+                    () = self.journal.halted() => Err(Stop::Refused("it was stopped".to_owned())),
+                }
             }
         }
     }
@@ -183,8 +185,7 @@ impl Runner for TemplateRunner {
         let before = inventory.objects.clone();
         let checkpoint =
             job.checkpoint.clone().map(serde_json::from_value).transpose().during("reading the checkpoint")?;
-        let checkpoint =
-            checkpoint.unwrap_or(Checkpoint { started: Timestamp::now(), inventory, undo: None, failure: None });
+        let checkpoint = checkpoint.unwrap_or(Checkpoint { inventory, undo: None, failure: None });
         let objects = sandbox.objects(job, checkpoint.inventory.owner.clone())?;
         let mut run = Run { job, journal, site: &self.site, objects, checkpoint, before };
         let result = match run.act(&sandbox).await {
@@ -195,7 +196,7 @@ impl Runner for TemplateRunner {
                 .map_or_else(|| fault.clone().into(), |why| Stop::Refused(format!("{why}: {fault}")))),
             result => result,
         };
-        let kept = if job.binding.is_none() { state(&run.checkpoint.inventory) } else { Values::default() };
+        let kept = if job.binding.is_none() { state(&run.checkpoint.inventory) } else { StateChanges::default() };
         match result {
             Ok(results) => Ok(Ok(results)),
             Err(Stop::Refused(cause)) => {

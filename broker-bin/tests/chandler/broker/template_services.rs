@@ -17,7 +17,7 @@ fn login(more: &[Value]) -> Value {
         {"name": "PASSWORD", "generate": "expression", "from": "[a-z]{20}", "required": true},
     ]);
     let annotations = json!({
-        "template.openshift.io/expose-uri": "db://{.data.user}:{.data['password']}{.absent}",
+        "template.openshift.io/expose-uri": "db://{.data.user}:{.data['password']}",
         "template.openshift.io/base64-expose-user": "{.data.user}",
     });
     let secret = object(
@@ -157,4 +157,24 @@ async fn an_update_that_fails_after_a_restart_is_still_undone() {
     server.fails("a", operation, "deadline").await;
     assert_holds(&server.put("a/x", json!({})).await.is(201)["credentials"]["uri"], "db://app:");
     until("the undo", || async { lab.contents(&team) == ["secret/login"] }).await;
+}
+
+#[tokio::test]
+async fn a_bind_fails_when_a_path_matches_nothing_or_nothing_is_exposed() {
+    let lab = Lab::new();
+    for (annotations, cause) in [
+        (
+            json!({"template.openshift.io/expose-password": "{.data.pasword}"}),
+            "expose-password: a path in it matches nothing",
+        ),
+        (json!({}), "it has no credentials"),
+    ] {
+        let content = json!({"metadata": {"annotations": annotations}, "stringData": {"password": "hunter2"}});
+        let setup = lab.template_broker(&template(json!([]), json!([object("v1", "Secret", "db", content)]))).await;
+        let server = setup.start().await;
+        let broker = server.within(&lab.namespace("team").await);
+        broker.put("a", json!({})).await.is(201);
+        broker.put("a/b", json!({})).await.refuses(500, cause);
+        broker.delete("a").await.is(200);
+    }
 }

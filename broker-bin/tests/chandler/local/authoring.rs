@@ -98,7 +98,7 @@ async fn a_test_fails_on_a_failed_action_a_delete_that_cannot_repeat_and_leftove
             "deprovision again",
             "exit code 1",
         ),
-        ("touch scratch.txt".to_owned(), "leftovers", "file scratch.txt"),
+        ("[ $action != provision ] || sleep 60 &".to_owned(), "leftovers", "(sleep)"),
         ("[ $action != provision ] || cat .settings".to_owned(), "provision", "No such file"),
     ] {
         write(author.path("values.json"), json!({"script": script}).to_string());

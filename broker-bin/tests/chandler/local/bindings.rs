@@ -92,11 +92,46 @@ async fn a_closing_instance_takes_no_binding() {
 }
 
 #[tokio::test]
-async fn a_bindable_plan_of_an_instance_without_credentials_gives_an_empty_binding() {
+async fn a_rotation_that_changes_nothing_and_a_bind_that_returns_nothing_fail() {
+    let broker = Setup::local().start().await;
+    broker.put("a", json!({})).await.is(201);
+    for (old, script) in [("shared", "exit 8"), ("fixed", "out credentials/password always")] {
+        let made = broker.put(&format!("a/{old}"), json!({"script": script})).await.is(201);
+        let rotation = broker.change("PUT", &format!("a/{old}-2"), json!({"predecessor_binding_id": old}), false).await;
+        rotation.refuses(500, "the same credentials");
+        assert_eq!(broker.fetch(&format!("a/{old}")).await.is(200)["credentials"], made["credentials"]);
+    }
+    let script = r#"rm "$BUNDLE_OUTPUT"/credentials/*; out credentials.json {}"#;
+    broker.put("a/empty", json!({"script": script})).await.refuses(500, "without returning credentials");
+}
+
+#[tokio::test]
+async fn the_unbind_of_a_failed_binding_and_a_deprovision_wait_for_each_other() {
+    let setup = Setup::local();
+    let broker = setup.start().await;
+    let hold = |gate: &str| format!("hold '{}'", setup.path(gate).display());
+    broker.put("a", probe::held("deprovision", &setup.path("never"))).await.is(201);
+    let script = json!({"script": format!("case $action: in unbind:) {} ;; *) exit 1 ;; esac", hold("gate"))});
+    for subject in ["a/x", "a/y"] {
+        broker.put(subject, script.clone()).await.is(500);
+    }
+    let unbind = broker.begin("DELETE", "a/x", json!({})).await;
+    broker.delete("a").await.refuses(422, "ConcurrencyError");
+    std::fs::write(setup.path("gate"), "").unwrap();
+    broker.succeeds("a/x", &unbind).await;
+
+    let deprovision = broker.begin("DELETE", "a", json!({})).await;
+    broker.delete("a/y").await.refuses(422, "ConcurrencyError");
+    std::fs::write(setup.path("never"), "").unwrap();
+    broker.succeeds("a", &deprovision).await;
+}
+
+#[tokio::test]
+async fn a_bindable_plan_of_an_instance_without_credentials_refuses_bindings() {
     let setup = Setup::local();
     let plan = json!({"name": "p", "bindable": true, "parameters": [{"name": "script", "type": "string"}]});
     setup.rewrite_probe(json!({"bindable": false, "runs_on_bind": false, "plans": [plan]}));
     let broker = setup.start().await;
     broker.put("a", json!({"script": r#"rm "$BUNDLE_OUTPUT"/credentials/*"#})).await.is(201);
-    assert_eq!(broker.put("a/x", json!({})).await.is(201)["credentials"], json!({}));
+    broker.put("a/x", json!({})).await.refuses(422, "no credentials");
 }

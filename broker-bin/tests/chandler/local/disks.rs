@@ -87,6 +87,21 @@ async fn a_full_disk_refuses_changes_until_there_is_room() {
 }
 
 #[tokio::test]
+async fn a_run_that_fills_the_disk_fails_alone_and_keeps_its_small_state() {
+    let (_disk, setup) = Disk::under(Setup::local());
+    let broker = setup.start().await;
+    broker.put("noisy", json!({"script": "yes | head -c 100000000"})).await.is(201);
+    for (id, file) in [("results", "$BUNDLE_OUTPUT/state/dump"), ("scratch", "$HOME/dump"), ("folder", "dump")] {
+        let script = format!(
+            r#"[ $action = provision ] || exec test -s "$BUNDLE_INPUT/state/handle"
+            out state/handle h-1; head -c 100000000 /dev/zero >"{file}"; true"#
+        );
+        broker.put(id, json!({"script": script})).await.refuses(500, "filled the broker's disk");
+        broker.delete(id).await.is(200);
+    }
+}
+
+#[tokio::test]
 async fn a_read_only_folder_stops_the_start() {
     let (mut disk, setup) = Disk::under(Setup::local());
     let broker = setup.start().await;

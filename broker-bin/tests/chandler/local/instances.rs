@@ -149,6 +149,23 @@ async fn an_update_takes_effect_only_when_it_succeeds() {
 }
 
 #[tokio::test]
+async fn a_change_of_plan_judges_every_value_and_an_update_says_when_it_ran_nothing() {
+    let setup = Setup::local();
+    let size = |maximum: u32| json!({"name": "size", "type": "int", "maximum": maximum});
+    let paid =
+        json!({"name": "paid", "updates_to": ["free"], "parameters": [size(100), {"name": "zone", "type": "string"}]});
+    setup.rewrite_probe(json!({"plans": [paid, {"name": "free", "parameters": [size(10)]}]}));
+    let broker = setup.start().await;
+    broker.put("a", json!({"size": 50, "zone": "north"})).await.is(201);
+    assert_eq!(broker.patch("a", json!({"size": 50})).await.is(200)["ran"], false);
+
+    let to_free = |parameters| json!({"plan_id": broker.plan(1)["id"], "parameters": parameters});
+    broker.change("PATCH", "a", to_free(json!({})), false).await.refuses(400, "\"size\" is greater than the maximum");
+    assert_eq!(broker.change("PATCH", "a", to_free(json!({"size": 10})), false).await.is(200), json!({}));
+    assert_eq!(broker.fetch("a").await.is(200)["parameters"], json!({"size": 10}));
+}
+
+#[tokio::test]
 async fn a_bundle_may_demand_asynchronous_calls() {
     let setup = Setup::local();
     setup.rewrite_probe(json!({"async": "required"}));

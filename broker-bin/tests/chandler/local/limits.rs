@@ -113,7 +113,7 @@ async fn a_request_past_a_limit_is_refused_and_one_at_it_is_kept() {
 
     for (id, script, cause) in [
         ("c", format!("out credentials.json '{}'", tree(125)), "nested at most 64 deep"),
-        ("d", "head -c 2000000 /dev/zero >\"$BUNDLE_OUTPUT/state/a\"".to_owned(), "larger than 1 MiB"),
+        ("d", "head -c 17000000 /dev/zero >\"$BUNDLE_OUTPUT/state/a\"".to_owned(), "at most 16 MiB"),
         ("e", "out credentials/a \"$(seq 30000)\"".to_owned(), "96 KiB"),
     ] {
         broker.put(id, json!({"script": format!("[ $action != provision ] || {script}")})).await.refuses(500, cause);

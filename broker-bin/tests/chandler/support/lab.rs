@@ -202,6 +202,17 @@ impl Lab {
         self.broker_of(&repository).await
     }
 
+    /// The local probe, pushed as an image with the file interface.
+    pub(crate) async fn file_probe_broker(&self) -> Setup {
+        let (folder, repository) = (tempfile::tempdir().unwrap(), unique("probes/files"));
+        probe::write_folder(folder.path(), &probe::spec(), Path::new("/dev/null"));
+        let host = registry::LAB.trim_start_matches("http://");
+        let (image, base) = (format!("{host}/{repository}"), format!("{host}/base/shell"));
+        let options = ["--base", &base, "--plain-http"];
+        super::run(super::chandler().args(["bundle", "push"]).arg(image).arg(folder.path()).args(options)).ok();
+        self.broker_of(&repository).await
+    }
+
     /// A broker that serves one template from a folder, with no user check.
     pub(crate) async fn template_broker(&self, template: &Value) -> Setup {
         let setup = self.admit(Setup::new()).await;

@@ -12,6 +12,7 @@ pub(crate) mod probe;
 pub(crate) mod registry;
 pub(crate) mod sample;
 pub(crate) mod server;
+pub(crate) mod state;
 pub(crate) mod template;
 
 use std::{

@@ -157,6 +157,13 @@ impl Osb {
         self.change("DELETE", subject, json!({}), false).await
     }
 
+    /// Asks again for as long as a run is being stopped.
+    pub(crate) async fn abandon(&self, subject: &str, reason: &str) -> Reply {
+        let (route, body) = (format!("{}/abandon", path(subject)), json!({"reason": reason}).to_string());
+        let ask = || async { Some(self.send("POST", &route, Some(body.clone())).await).filter(|it| it.status != 422) };
+        eventually("the end of its runs", ask).await
+    }
+
     pub(crate) async fn fetch(&self, subject: &str) -> Reply {
         self.get(&path(subject)).await
     }

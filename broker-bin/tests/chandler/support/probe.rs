@@ -33,7 +33,9 @@ hold() { out progress holding; until [ -e "$1" ]; do sleep 0.05; done; }
 action=$1
 echo "$action $(var _apb_service_instance_id)" >>'RUNS'
 case $action in provision | bind) out credentials/password "$action-secret-$$" ;; esac
-eval "$(var script)"
+# An unbind has no parameters, so a bind's script reaches it through its state.
+[ $action != bind ] || ! var script | grep -q unbind: || out binding_state/script "$(var script)"
+eval "$(var script || cat "$BUNDLE_INPUT/binding_state/script" 2>/dev/null)"
 "#;
     write(folder.join("apb.yml"), spec.to_string());
     write(folder.join("run"), program.replace("RUNS", runs.to_str().unwrap()));

@@ -1,36 +1,75 @@
 //! Runs folder bundles as processes that outlive the broker, so that a restart can rejoin them.
+//!
+//! A supervisor is started behind a gate, its folder's name is stored with the operation, and only then is the gate
+//! opened. An operation with that checkpoint never gets another supervisor, so whatever a power cut does to the
+//! folder, the bundle runs at most once.
 
+mod family;
+mod following;
+mod output;
 mod workspace;
 
-use std::{fs, path::PathBuf, pin::pin, time::Duration};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use broker_core::{
     During, Failure, Fault, Finished, Job, Journal, Ledger, Outcome, Redactor, Runner,
-    bundle::{self, Exit, Process},
+    bundle::{self, Process},
+    ids,
 };
-use rustix::process::Signal;
-use tokio::time::Instant;
-use workspace::{Phase, Workspace};
+use family::Family;
+use following::Run;
+use tokio::process::Child;
+use workspace::Workspace;
 
-use crate::files::{blocking, unless_missing};
+use crate::files::{blocking, make_private_folder, unless_missing};
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(100);
-/// How long a process may take to stop before it is killed.
-const GRACE: Duration = Duration::from_secs(10);
+/// The checkpoint of a format 1 run, which worked right in its operation's folder.
+const FORMAT_1_CHECKPOINT: &str = "prepared";
+/// How long the folder of a run is kept when it is not known whose it is.
+const UNOWNED_KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// The runner for services of the kind [`bundle::PROCESS`].
 pub struct ProcessRunner {
     copies: PathBuf,
     runs: PathBuf,
     deadline: Duration,
+    /// The name of the file that marks a run's folder as this broker's.
+    mark: String,
+}
+
+/// The workspaces in an operation's folder. An attempt that was cut short before its checkpoint leaves one behind.
+fn attempts(operation: &Path) -> io::Result<Vec<Workspace>> {
+    let entries = unless_missing(fs::read_dir(operation))?.into_iter().flatten().flatten();
+    let is_attempt = |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b"run-");
+    Ok(entries.filter(is_attempt).map(|entry| Workspace(entry.path())).collect())
+}
+
+fn remove(operation: &Path) -> io::Result<()> {
+    for workspace in attempts(operation)? {
+        if workspace.is_running()? {
+            let mut family = Family::of(&workspace);
+            family.group = workspace.process_group();
+            family.kill();
+        }
+    }
+    workspace::remove(operation)
 }
 
 impl ProcessRunner {
     /// Runs only what a [`FolderSource`](crate::FolderSource) put in `copies`, each run in a
     /// private subfolder of `runs`. Both paths must be absolute.
     pub fn new(copies: PathBuf, runs: PathBuf, deadline: Duration) -> Self {
-        Self { copies, runs, deadline }
+        Self { copies, runs, deadline, mark: "broker".to_owned() }
+    }
+
+    /// Lets several brokers share `runs`: each sweeps only what it marked with its id.
+    pub fn of_broker(self, broker_id: &str) -> Self {
+        Self { mark: format!("broker-{broker_id}"), ..self }
     }
 
     fn bundle_folder(&self, job: &Job) -> Option<PathBuf> {
@@ -39,88 +78,75 @@ impl ProcessRunner {
         Some(self.copies.join(copy)).filter(|folder| is_hash && folder.is_dir())
     }
 
-    /// Waits for the end of the run. Returns why it was stopped, if it was.
-    async fn supervise(
-        &self,
-        job: &Job,
-        journal: &dyn Journal,
-        workspace: &mut Workspace,
-        bundle: PathBuf,
-    ) -> Result<Option<String>, Fault> {
-        let mut halted = pin!(journal.halted());
-        let (mut child, mut stopping, mut shown) = (None, None::<(String, Instant)>, String::new());
-        loop {
-            match workspace.phase().during("looking at the run")? {
-                Phase::Prepared if child.is_none() => {
-                    child = Some(workspace.start(&bundle, job.action).during("starting the bundle")?)
-                }
-                Phase::Prepared | Phase::Ended => return Ok(stopping.map(|(why, _)| why)),
-                Phase::Running { age } => {
-                    if stopping.is_none() && age > self.deadline {
-                        stopping =
-                            Some((format!("it did not finish within {} s", self.deadline.as_secs()), Instant::now()));
-                    }
-                    if let Some((_, since)) = &stopping {
-                        workspace.signal(if since.elapsed() > GRACE { Signal::KILL } else { Signal::TERM });
-                    }
-                    if let Some(progress) = workspace.progress().filter(|progress| *progress != shown) {
-                        journal.progress(Redactor::for_job(job).redact(&progress));
-                        shown = progress;
-                    }
+    /// A workspace whose supervisor waits at its gate: that of an earlier attempt, or else a new one.
+    async fn gated(&self, job: &Job, bundle: PathBuf) -> Result<(Workspace, Option<Child>), Fault> {
+        let (operation, mark, action) = (self.runs.join(&job.operation), self.mark.clone(), job.action);
+        let binding_state = job.binding.as_ref().map(|binding| &binding.state);
+        let input = bundle::input_files(&bundle::vars(job, "local"), &job.state, binding_state);
+        let prepare = move || {
+            for workspace in attempts(&operation)? {
+                if workspace.is_running()? {
+                    return Ok((workspace, None));
                 }
             }
-            let exited = async {
-                match child.as_mut().filter(|child| child.id().is_some()) {
-                    Some(child) => drop(child.wait().await),
-                    None => std::future::pending().await,
-                }
-            };
-            tokio::select! {
-                () = exited => {}
-                () = &mut halted, if stopping.is_none() => stopping = Some(("a delete stopped it".to_owned(), Instant::now())),
-                () = tokio::time::sleep(LOOK_INTERVAL) => {}
-            }
+            make_private_folder(&operation)?;
+            fs::File::create(operation.join(mark))?;
+            let workspace = Workspace(operation.join(format!("run-{}", &ids::random()[..8])));
+            let started = workspace.prepare(&bundle, &input).and_then(|()| workspace.start(action));
+            let child = started.inspect_err(|_| drop(workspace::remove(&workspace.0)))?;
+            Ok((workspace, Some(child)))
+        };
+        blocking("preparing the run".to_owned(), prepare).await
+    }
+
+    fn is_orphan_ours(&self, operation: &Path) -> bool {
+        let names: Vec<_> = fs::read_dir(operation).into_iter().flatten().flatten().map(|it| it.file_name()).collect();
+        let age = fs::metadata(operation).and_then(|folder| folder.modified()).ok().and_then(|at| at.elapsed().ok());
+        match names.iter().find(|name| name.as_encoded_bytes().starts_with(b"broker")) {
+            Some(mark) => *mark == *self.mark,
+            None => age.is_some_and(|age| age > UNOWNED_KEPT_FOR),
         }
     }
 
     async fn remove(&self, operation: &str) -> Result<(), Fault> {
         let folder = self.runs.join(operation);
-        blocking(format!("removing {}", folder.display()), move || workspace::remove(&folder)).await
+        blocking(format!("removing {}", folder.display()), move || remove(&folder)).await
     }
 }
 
 #[async_trait]
 impl Runner for ProcessRunner {
     async fn run(&self, job: &Job, journal: &dyn Journal) -> Result<Outcome, Fault> {
-        let Some(bundle) = self.bundle_folder(job) else {
-            return Ok(Err(Failure::before_start(format!(
-                "this version of the bundle is not in {}",
-                self.copies.display()
-            ))));
+        let operation = self.runs.join(&job.operation);
+        let (workspace, child) = match job.checkpoint.as_ref().map(|name| name.as_str().unwrap_or_default()) {
+            Some(FORMAT_1_CHECKPOINT) => (Workspace(operation), None),
+            Some(name) => (Workspace(operation.join(name)), None),
+            None => {
+                let Some(bundle) = self.bundle_folder(job) else {
+                    let cause = format!("this version of the bundle is not in {}", self.copies.display());
+                    return Ok(Err(Failure::before_start(cause)));
+                };
+                let (workspace, child) = self.gated(job, bundle).await?;
+                journal.checkpoint(workspace.0.file_name().and_then(|name| name.to_str()).into()).await?;
+                (workspace, child)
+            }
         };
-        let folder = self.runs.join(&job.operation);
-        let mut workspace = Workspace::new(folder.clone());
-        if job.checkpoint.is_none() {
-            let input = bundle::input_files(&bundle::vars(job, "local"), &job.state);
-            blocking("preparing the run".to_owned(), move || Workspace::new(folder).prepare(&input)).await?;
-            journal.checkpoint("prepared".into()).await?;
-        } else if !folder.exists() {
+        if !workspace.0.exists() {
             return Ok(Err(Failure::new("the folder of its run is gone, so its result is unknown")));
         }
+        let run = Run { job, journal, workspace, deadline: self.deadline };
         let so_far = || async {
-            let workspace = Workspace::new(self.runs.join(&job.operation));
-            let exit = blocking("reading the run's output".to_owned(), move || workspace.exit()).await;
-            Some((exit.ok()?, Redactor::for_job(job)))
+            let job = job.clone();
+            let look = move |workspace: &Workspace| Ok((workspace.exit()?, Redactor::for_job(&job)));
+            run.in_background("reading the run's output", look).await.ok()
         };
-        let stopped = tokio::select! {
-            stopped = self.supervise(job, journal, &mut workspace, bundle) => stopped?,
-            never = bundle::relay_log(job, journal, so_far) => match never {},
+        let exit = tokio::select! {
+            exit = run.follow(child) => exit?,
+            never = bundle::relay_log(journal, so_far) => match never {},
         };
-        let mut exit: Exit = blocking("reading the run's results".to_owned(), move || workspace.exit()).await?;
-        if let Some(why) = stopped.filter(|_| exit.code != Some(0)) {
-            exit.interrupt(why);
-        }
-        Ok(bundle::conclude(job, &exit, Redactor::for_job(job)))
+        let job = job.clone();
+        let conclude = move |_: &Workspace| Ok(bundle::conclude(&job, &exit, || Redactor::for_job(&job)));
+        run.in_background("reading the run's results", conclude).await
     }
 
     async fn clean_up(&self, finished: &Finished) -> Result<(), Fault> {
@@ -133,7 +159,9 @@ impl Runner for ProcessRunner {
         let operations: Vec<_> = folders.filter_map(|folder| folder.file_name().into_string().ok()).collect();
         let unfinished = ledger.unfinished().await?;
         for orphan in operations.iter().filter(|operation| !unfinished.contains(*operation)) {
-            self.remove(orphan).await?;
+            if self.is_orphan_ours(&self.runs.join(orphan)) {
+                self.remove(orphan).await?;
+            }
         }
         Ok(())
     }

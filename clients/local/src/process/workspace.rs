@@ -3,149 +3,142 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File, TryLockError},
-    io::{self, Read, Seek, SeekFrom},
+    io::{self, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    time::Duration,
+    process::Stdio,
 };
 
-use broker_core::{Action, bundle::Exit};
-use rustix::process::{Pid, Signal, kill_process_group};
+use broker_core::Action;
+use bytes::Bytes;
+use rustix::process::Pid;
 use tokio::process::{Child, Command};
+use walkdir::WalkDir;
 
-use crate::{
-    files::{make_private_folder, unless_missing},
-    folder::PROGRAM,
-};
+use crate::files::{make_private_folder, open_regular, unless_missing};
 
-/// Stays between the broker and the bundle to record the exit code when the broker is not there.
-/// Its standard input is the locked file `lock`, so the lock is held exactly while it lives.
-/// `set -C` makes writing `pid` fail the second time, so the bundle starts once.
-const SUPERVISOR: &str = r#"set -C; umask 077; echo $$ >"$1/pid" || exit
-trap : TERM; "$2" "$3" </dev/null; echo $? >"$1/exit.new" && mv "$1/exit.new" "$1/exit""#;
 /// The broker's other variables may be its own credentials.
 const INHERITED: [&str; 10] =
     ["PATH", "LANG", "LC_ALL", "TZ", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
-const LOG_TAIL_BYTES: u64 = 32 << 10;
-const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+const FOLDERS: [&str; 7] = [
+    "input/vars",
+    "input/state",
+    "input/binding_state",
+    "output/credentials",
+    "output/state",
+    "output/binding_state",
+    "home",
+];
 const MAX_PROGRESS_BYTES: u64 = 16 << 10;
 
-pub(super) enum Phase {
-    Prepared,
-    Running { age: Duration },
-    Ended,
-}
-
-pub(super) struct Workspace {
-    folder: PathBuf,
-    last_signal: Option<Signal>,
-}
+#[derive(Clone)]
+pub(super) struct Workspace(pub(super) PathBuf);
 
 impl Workspace {
-    pub(super) fn new(folder: PathBuf) -> Self {
-        Self { folder, last_signal: None }
+    pub(super) fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
     }
 
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.join(name)
+    fn text(&self, name: &str, limit: u64) -> Option<String> {
+        let mut bytes = Vec::new();
+        open_regular(&self.path(name)).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).trim().to_owned()).filter(|text| !text.is_empty())
     }
 
-    fn number(&self, name: &str) -> Option<i32> {
-        fs::read_to_string(self.path(name)).ok()?.trim().parse().ok()
+    pub(super) fn exit_code(&self) -> Option<i32> {
+        self.text("exit", 16)?.parse().ok()
     }
 
-    pub(super) fn prepare(&self, input: &BTreeMap<String, String>) -> io::Result<()> {
-        for folder in ["input/vars", "input/state", "output/credentials", "output/state", "home"] {
-            make_private_folder(&self.path(folder))?;
+    pub(super) fn process_group(&self) -> Option<Pid> {
+        self.text("pid", 16)?.parse().ok().filter(|pid| *pid > 1).and_then(Pid::from_raw)
+    }
+
+    pub(super) fn progress(&self) -> Option<String> {
+        self.text("output/progress", MAX_PROGRESS_BYTES)
+    }
+
+    /// The run works in a copy of the bundle, so that no other run sees what it writes there.
+    pub(super) fn prepare(&self, bundle: &Path, input: &BTreeMap<String, Bytes>) -> io::Result<()> {
+        FOLDERS.iter().try_for_each(|folder| make_private_folder(&self.path(folder)))?;
+        for (path, content) in input {
+            let file = self.path("input").join(path);
+            file.parent().map(make_private_folder).transpose()?;
+            fs::write(file, content)?;
         }
-        input.iter().try_for_each(|(path, content)| fs::write(self.path("input").join(path), content))?;
-        File::create(self.path("lock")).map(drop)
+        for entry in WalkDir::new(bundle) {
+            let entry = entry?;
+            let copy = self.path("bundle").join(entry.path().strip_prefix(bundle).map_err(io::Error::other)?);
+            match entry.file_type() {
+                kind if kind.is_dir() => make_private_folder(&copy)?,
+                kind if kind.is_file() => drop(fs::copy(entry.path(), copy)?),
+                _ => {}
+            }
+        }
+        File::create(self.path("lock"))?;
+        make_gate(&self.path("gate"))
     }
 
-    pub(super) fn phase(&self) -> io::Result<Phase> {
-        // The lock is read first: once it is free, the other files cannot change.
+    /// A named pipe that is open for both reading and writing never makes its opener wait.
+    fn gate(&self) -> io::Result<File> {
+        File::options().read(true).write(true).open(self.path("gate"))
+    }
+
+    /// Starts the supervisor, which waits at its gate.
+    pub(super) fn start(&self, action: Action) -> io::Result<Child> {
         let lock = File::open(self.path("lock"))?;
-        let is_alive = match lock.try_lock() {
-            Ok(()) => lock.unlock().map(|()| false)?,
-            Err(TryLockError::WouldBlock) => true,
-            Err(TryLockError::Error(error)) => return Err(error),
-        };
-        Ok(match unless_missing(fs::metadata(self.path("pid")))? {
-            _ if self.path("exit").exists() => Phase::Ended,
-            Some(pid) if is_alive => Phase::Running { age: pid.modified()?.elapsed().unwrap_or_default() },
-            Some(_) => Phase::Ended,
-            None if is_alive => Phase::Running { age: Duration::ZERO },
-            None => Phase::Prepared,
-        })
-    }
-
-    pub(super) fn start(&self, bundle: &Path, action: Action) -> io::Result<Child> {
-        let (lock, log) = (File::open(self.path("lock"))?, File::create(self.path("log"))?);
         lock.try_lock()?;
         Command::new("/bin/sh")
-            .args(["-c", SUPERVISOR, "chandler-run"])
-            .args([&self.folder, &bundle.join(PROGRAM)])
+            .args(["-c", include_str!("supervisor.sh"), "chandler-run"])
+            .arg(&self.0)
             .arg(action.name())
-            .current_dir(bundle)
+            .current_dir(self.path("bundle"))
             .env_clear()
             .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
-            .envs(
-                [("BUNDLE_INPUT", "input"), ("BUNDLE_OUTPUT", "output"), ("HOME", "home"), ("TMPDIR", "home")]
-                    .map(|(name, folder)| (name, self.path(folder))),
-            )
+            .envs(["HOME", "TMPDIR"].map(|name| (name, self.path("home"))))
             .stdin(lock)
-            .stdout(log.try_clone()?)
-            .stderr(log)
+            .stdout(self.gate()?)
+            .stderr(Stdio::null())
             .process_group(0)
             .spawn()
     }
 
-    /// Sends each signal once, to the whole run.
-    pub(super) fn signal(&mut self, signal: Signal) {
-        let Some(group) = self.number("pid").filter(|pid| *pid > 1).and_then(Pid::from_raw) else {
-            return;
-        };
-        if self.last_signal.replace(signal) != Some(signal) {
-            kill_process_group(group, signal).ok();
+    /// Lets the bundle start. Only a supervisor that still waits hears it, so a repeat starts nothing.
+    pub(super) fn open_gate(&self) -> io::Result<()> {
+        unless_missing(self.gate())?.map_or(Ok(()), |mut gate| gate.write_all(b"\n"))
+    }
+
+    pub(super) fn is_supervised(&self) -> io::Result<bool> {
+        let Some(lock) = unless_missing(open_regular(&self.path("lock")))? else { return Ok(false) };
+        match lock.try_lock_shared() {
+            Ok(()) => lock.unlock().map(|()| false),
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(error)) => Err(error),
         }
     }
 
-    pub(super) fn progress(&self) -> Option<String> {
-        let text = io::read_to_string(File::open(self.path("output/progress")).ok()?.take(MAX_PROGRESS_BYTES)).ok()?;
-        Some(text.trim().to_owned()).filter(|text| !text.is_empty())
-    }
-
-    pub(super) fn exit(&self) -> io::Result<Exit> {
-        let mut exit = Exit { code: self.number("exit"), ..Exit::default() };
-        if exit.code.is_none() {
-            exit.interrupt("its process was killed".to_owned());
-        }
-        let (output, mut size) = (self.path("output"), 0);
-        for file in
-            walkdir::WalkDir::new(&output).max_depth(2).into_iter().flatten().filter(|entry| entry.path().is_file())
-        {
-            size += fs::metadata(file.path())?.len();
-            if size > MAX_OUTPUT_BYTES {
-                exit.interrupt(format!("its results are larger than {} MiB", MAX_OUTPUT_BYTES >> 20));
-                break;
-            }
-            let name = file.path().strip_prefix(&output).map_err(io::Error::other)?;
-            exit.files.insert(name.to_string_lossy().into_owned(), fs::read(file.path())?);
-        }
-        if let Some(mut log) = unless_missing(File::open(self.path("log")))? {
-            log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(LOG_TAIL_BYTES)))?;
-            let mut tail = Vec::new();
-            log.take(LOG_TAIL_BYTES).read_to_end(&mut tail)?;
-            exit.log = String::from_utf8_lossy(&tail).into_owned();
-        }
-        Ok(exit)
+    /// Whether the bundle runs, or is about to.
+    pub(super) fn is_running(&self) -> io::Result<bool> {
+        Ok(self.is_supervised()? && !self.path("exit").exists())
     }
 }
 
-/// Removes a run's folder, even where the bundle made parts of it read-only.
+#[cfg(not(target_vendor = "apple"))]
+fn make_gate(path: &Path) -> io::Result<()> {
+    use rustix::fs::{CWD, Mode, mkfifoat};
+    Ok(mkfifoat(CWD, path, Mode::RUSR | Mode::WUSR)?)
+}
+
+#[cfg(target_vendor = "apple")]
+fn make_gate(path: &Path) -> io::Result<()> {
+    let made = std::process::Command::new("mkfifo").arg(path).status()?.success();
+    if made { Ok(()) } else { Err(io::Error::other("mkfifo failed")) }
+}
+
+/// Removes a folder, even where the bundle made parts of it read-only.
 pub(super) fn remove(folder: &Path) -> io::Result<()> {
-    for inner in walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
-        fs::set_permissions(inner.path(), fs::Permissions::from_mode(0o700))?;
+    let inside = WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+    for inner in inside.filter(|entry| entry.file_type().is_dir()) {
+        unless_missing(fs::set_permissions(inner.path(), fs::Permissions::from_mode(0o700)))?;
     }
     unless_missing(fs::remove_dir_all(folder)).map(drop)
 }

@@ -2,7 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{assert_holds, charts::Shelf, lab::Lab, osb::insecure_client, server::Setup, until};
+use crate::support::{
+    assert_holds,
+    charts::Shelf,
+    lab::{Lab, kubectl},
+    osb::insecure_client,
+    server::Setup,
+    until,
+};
 
 async fn greets(credentials: &Value, expected: &str) {
     let url = format!("{}/{}", credentials["uri"].as_str().unwrap(), credentials["token"].as_str().unwrap());
@@ -62,6 +69,14 @@ async fn lifecycle(lab: &Lab, setup: Setup, shelf: Shelf) {
     broker.patch("a", json!({"token": "neverworks", "port": 70000})).await.refuses(500, "rolled back");
     assert_eq!(broker.put("a/c", json!({})).await.is(201)["credentials"], credentials);
     broker.put("failed", json!({"token": "opensesame", "port": 70000})).await.refuses(500, "containerPort");
+
+    // Helm knows nothing of a release whose Secret is gone.
+    broker.put("forgotten", json!({"token": "opensesame"})).await.is(201);
+    let release = format!("helm-{}", &broker_core::ids::digest("forgotten")[..12]);
+    kubectl(&["delete", "secrets", "-n", &team, "-l", &format!("owner=helm,name={release}")], "").ok();
+    broker.delete("forgotten").await.is(200);
+    let deployments = lab.list(&format!("/apis/apps/v1/namespaces/{team}/deployments")).await;
+    assert!(!deployments.is_empty() && !json!(deployments).to_string().contains(&release));
 
     for subject in ["failed", "a/b", "a/c", "a"] {
         broker.delete(subject).await.is(200);

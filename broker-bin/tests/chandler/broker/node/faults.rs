@@ -78,7 +78,7 @@ impl Saboteur {
         let service = tower::service_fn(move |request: http::Request<kube::client::Body>| {
             let general = |part| match part {
                 _ if part == target => "TARGET",
-                _ if str::starts_with(part, "bundle-") && str::ends_with(part, "-input") => "INPUT",
+                _ if str::starts_with(part, "bundle-") && str::contains(part, "-input") => "INPUT",
                 _ if part.starts_with("bundle-") => "SANDBOX",
                 _ => part,
             };
@@ -97,7 +97,7 @@ impl Saboteur {
 fn store_point(verb: &str, key: &str) -> Option<String> {
     key.split('/')
         .next()
-        .filter(|kind| ["instances", "bindings", "services"].contains(kind))
+        .filter(|kind| ["instances", "bindings", "services", "state", "swaps"].contains(kind))
         .map(|kind| format!("{verb} {kind}"))
 }
 

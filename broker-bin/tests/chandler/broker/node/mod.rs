@@ -9,5 +9,6 @@ mod faults;
 mod import;
 mod live_log;
 mod sandbox;
+mod state;
 mod templates;
 mod upheaval;

@@ -40,8 +40,9 @@ impl Fleet {
         let plans = ["small", "large"].map(|name| Plan::new(name, name, name));
         loop {
             let Ok(vault) = Vault::open(Arc::new(link.clone()), self.keys.clone()).await else { continue };
-            let source =
-                FixedSource::new("fixed", [Service::new("model", "service", "service", "A model", plans.to_vec())]);
+            let running = Service::new("model", "service", "service", "A model", plans.to_vec());
+            let sharing = Service::new("model", "sharing", "sharing", "Runs no binds", vec![Plan::new("p", "p", "p")]);
+            let source = FixedSource::new("fixed", [running, Service { runs_on_bind: false, ..sharing }]);
             let builder = Broker::builder(vault).source(source).runner("model", link.clone());
             if let Ok(broker) = builder.replica_name(name.to_string()).start().await {
                 return (broker, link);
@@ -70,7 +71,7 @@ impl Fleet {
     pub(super) async fn ask<T>(&self, request: impl AsyncFn(&Broker) -> Result<T, Refusal>) -> Result<T, Refusal> {
         loop {
             let (broker, link) = lock(&self.replicas)[self.world.below(REPLICAS) as usize].clone();
-            match link.death.run_until_cancelled(request(&broker)).await {
+            match link.death.run_until_cancelled(Box::pin(request(&broker))).await {
                 None | Some(Err(Refusal::Unavailable(_) | Refusal::Concurrency(_))) => {
                     sleep(Duration::from_millis(200)).await
                 }

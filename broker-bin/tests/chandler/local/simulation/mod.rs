@@ -3,6 +3,7 @@
 //! A seed fixes the faults and the clients' choices. Operation ids and tokio's `select!` stay random.
 
 mod fleet;
+mod races;
 mod world;
 
 use std::{sync::Arc, time::Duration};
@@ -14,6 +15,7 @@ use broker_core::{
     store::Selection,
 };
 use fleet::Fleet;
+use futures::future::try_join_all;
 use serde_json::{from_value, json};
 use tokio::time::{sleep, timeout};
 use world::{Bug, Run, World};
@@ -102,12 +104,27 @@ impl Client<'_> {
             "{} ran {actions:?}",
             self.id
         );
+        for Run { action, binding, state, .. } in &runs {
+            let has = |file: &str| state.iter().any(|name| name == file);
+            let is_whole = match (*action, binding) {
+                ("provision", _) => state.is_empty(),
+                ("update", _) => state == &["provision"],
+                ("deprovision", _) => state == &["provision", "update"],
+                (action, binding) => {
+                    has("update") && [has("own"), has(binding.as_ref().unwrap())] == [action == "unbind"; 2]
+                }
+            };
+            ensure!(is_whole, "the {action} of {} was given {state:?}", self.id);
+        }
+        Ok(())
+    }
+
+    fn check_overlaps(&self) -> anyhow::Result<()> {
+        let runs: Vec<_> = lock(&self.fleet.world.runs).iter().filter(|run| run.instance == self.id).cloned().collect();
         let are_independent = |a: &Run, b: &Run| a.binding.is_some() && b.binding.is_some() && a.binding != b.binding;
-        ensure!(
-            runs.is_sorted_by(|a, b| a.period.end <= b.period.start || are_independent(a, b)),
-            "runs of {} overlap",
-            self.id
-        );
+        let are_apart = |a: &Run, b: &Run| a.period.end <= b.period.start || are_independent(a, b);
+        let overlaps = |(index, a): (usize, &Run)| !runs[index + 1..].iter().all(|b| are_apart(a, b));
+        ensure!(!runs.iter().enumerate().any(overlaps), "runs of {} overlap: {runs:?}", self.id);
         Ok(())
     }
 }
@@ -115,19 +132,27 @@ impl Client<'_> {
 async fn simulate(seed: u64, bug: Option<Bug>) -> anyhow::Result<()> {
     let fleet = &Fleet::start(World::new(seed, bug)).await;
     let caller = Caller::new(Arc::new(Account::default()));
-    let clients: Vec<_> = (0..CLIENTS).map(|n| Client { fleet, caller: caller.clone(), id: format!("i{n}") }).collect();
-    let lifecycles =
-        timeout(Duration::from_secs(3600), futures::future::try_join_all(clients.iter().map(Client::lifecycle)));
+    let clients = |kind: &str| -> Vec<_> {
+        (0..CLIENTS).map(|n| Client { fleet, caller: caller.clone(), id: format!("{kind}{n}") }).collect()
+    };
+    let (clients, binders, unbinders) = (clients("i"), clients("binder"), clients("unbinder"));
+    let all = futures::future::try_join3(
+        try_join_all(clients.iter().map(Client::lifecycle)),
+        try_join_all(binders.iter().map(Client::bind_during_deprovision)),
+        try_join_all(unbinders.iter().map(Client::unbind_during_deprovision)),
+    );
+    let lifecycles = timeout(Duration::from_secs(3600), all);
     tokio::select! {
         ended = lifecycles => drop(ended.context("an operation is stuck")??),
         () = fleet.disturb_forever() => {}
     }
 
     // Paused replicas wake, and each sweeps a few times.
-    sleep(Duration::from_secs(240)).await;
+    sleep(Duration::from_secs(600)).await;
     clients.iter().try_for_each(Client::check_runs)?;
+    clients.iter().chain(&unbinders).try_for_each(Client::check_overlaps)?;
     ensure!(fleet.world.pod_count() == 0, "a pod is left");
-    for prefix in ["instances/", "bindings/"] {
+    for prefix in ["instances/", "bindings/", "state/", "swaps/"] {
         let left = fleet.world.store.list(Selection::Prefix(prefix), None, 1).await?.entries;
         ensure!(left.is_empty(), "record {} is left", left[0].key);
     }

@@ -7,7 +7,8 @@ use std::{
 };
 
 use broker_core::{
-    Failure, Fault, Finished, Job, Journal, Ledger, Outcome, Results, Runner, Store, async_trait, lock,
+    Action, Failure, Fault, Finished, Job, Journal, Ledger, Outcome, Results, Runner, StateChanges, Store, async_trait,
+    lock,
     store::{Change, Entry, MemoryStore, Page, Selection, StoreError, Version, Write},
 };
 use futures::stream::BoxStream;
@@ -16,6 +17,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 const LOSS_PERCENT: u64 = 3;
+/// The id of a binding whose bind fails.
+pub(super) const FAILING: &str = "failing";
 
 /// A defect put in on purpose, to show that the checks can fail.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -38,6 +41,8 @@ pub(super) struct Run {
     pub(super) binding: Option<String>,
     pub(super) operation: String,
     pub(super) period: std::ops::Range<Instant>,
+    /// The files of the instance's state that it was given, and then those of the binding's.
+    pub(super) state: Vec<String>,
 }
 
 pub(super) struct World {
@@ -82,6 +87,7 @@ impl World {
                 binding: job.binding.as_ref().map(|binding| binding.id.clone()),
                 operation: job.operation.clone(),
                 period: period.clone(),
+                state: job.state.keys().chain(job.binding.iter().flat_map(|it| it.state.keys())).cloned().collect(),
             });
             period.end
         }))
@@ -174,7 +180,20 @@ impl Runner for Link {
         journal.progress("running".to_owned());
         sleep_until(ends).await;
         let credentials = job.action.creates().then(|| [("made_by", job.operation.as_str())].into());
-        self.call(async { Ok(Results { credentials, ..Results::default() }) }).await
+        // Bytes that are no text are stored outside the record.
+        let file = |name: &str| StateChanges::from([(name, [255])]);
+        let (state, binding_state) = match (job.action, &job.binding) {
+            (Action::Bind, Some(binding)) => (file(&binding.id), file("own")),
+            (_, Some(binding)) => {
+                (StateChanges { removed: [binding.id.clone()].into(), ..Default::default() }, file("own"))
+            }
+            (action, None) => (file(action.name()), StateChanges::default()),
+        };
+        let outcome = match job.action == Action::Bind && job.binding.as_ref().is_some_and(|it| it.id == FAILING) {
+            true => Err(Failure { state, binding_state, ..Failure::new("as it always does") }),
+            false => Ok(Results { credentials, state, binding_state, ..Results::default() }),
+        };
+        self.call(async { outcome }).await
     }
 
     async fn clean_up(&self, finished: &Finished) -> Result<(), Fault> {

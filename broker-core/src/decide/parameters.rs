@@ -1,0 +1,140 @@
+//! An instance's parameters after an update, in which null is a removal.
+
+use std::collections::BTreeSet;
+
+use super::text;
+use crate::{Refusal, Service, Values, chart, osb::Plan};
+
+/// Where an update leads from and to.
+pub(super) struct Update<'a> {
+    pub(super) from: &'a Plan,
+    /// The service that `to` belongs to.
+    pub(super) service: &'a Service,
+    pub(super) to: &'a Plan,
+    pub(super) stored: &'a Values,
+}
+
+impl Update<'_> {
+    /// The given values that differ from the stored ones.
+    pub(super) fn changes(&self, given: &Values) -> Result<Values, Refusal> {
+        let mut changed = Values::default();
+        for (name, value) in given.iter() {
+            let is_known = self.to.create_schema().declares(name)? || self.from.create_schema().declares(name)?;
+            let is_already_absent = value.is_null() && !self.stored.contains_key(name) && is_known;
+            if !is_already_absent && self.stored.get(name) != Some(value) {
+                changed.insert(name.clone(), value.clone());
+            }
+        }
+        Ok(changed)
+    }
+
+    /// The plan and version stay, so only the changed values are checked.
+    pub(super) fn in_place(&self, given: &Values) -> Result<Values, Refusal> {
+        self.apply(self.stored.clone(), &self.changes(given)?, &BTreeSet::new())
+    }
+
+    /// A new plan or version judges every value, and drops those that it does not declare.
+    pub(super) fn moved(&self, given: &Values) -> Result<Values, Refusal> {
+        let (schema, mut kept) = (self.to.create_schema(), Values::default());
+        for (name, value) in self.stored.iter() {
+            if schema.declares(name)? || chart::outlives_schema(self.service, self.to, name)? {
+                kept.insert(name.clone(), value.clone());
+            }
+        }
+        // Some published defaults break their own schema.
+        let (defaults, mut misfits) = (schema.defaults()?, schema.misfits(&kept)?);
+        misfits.retain(|name| defaults.get(name) != kept.get(name));
+        self.apply(kept, &self.changes(given)?, &misfits)
+    }
+
+    /// `misfits` names the kept values that must be mended. They may be, even if they are otherwise fixed.
+    fn apply(&self, kept: Values, changed: &Values, misfits: &BTreeSet<String>) -> Result<Values, Refusal> {
+        let (schema, old_schema) = (self.to.create_schema(), self.from.create_schema());
+        for name in changed.keys().filter(|name| !misfits.contains(*name)) {
+            // A parameter that arrives with the new plan or version gets its first value here.
+            let is_fixed = schema.declares(name)? && !self.to.update_schema().declares(name)?;
+            let is_demanded = !kept.contains_key(name) && schema.requires(name)? && !old_schema.requires(name)?;
+            if is_fixed && !is_demanded && (kept.contains_key(name) || old_schema.declares(name)?) {
+                return Err(Refusal::Invalid(format!("parameter {name:?} cannot be changed")));
+            }
+        }
+        let defaults = schema.defaults()?;
+        text::check_inert_values(self.service, changed, &defaults)?;
+        let is_removed =
+            |name: &String| self.stored.contains_key(name) && changed.get(name).is_some_and(|value| value.is_null());
+        let mut chosen = text::over(kept, changed);
+        chosen.retain(|name, _| !is_removed(name));
+        let mut all = text::over(defaults, &chosen);
+        text::check_size("parameters", &all)?;
+
+        let mut judged = chosen.clone();
+        judged.retain(|name, _| changed.contains_key(name) || misfits.contains(name));
+        let is_unmended = |name: &String| !changed.contains_key(name);
+        schema.check(&all, &judged).map_err(|refusal| match refusal {
+            Refusal::Invalid(mistakes) if misfits.iter().any(is_unmended) => Refusal::Invalid(format!(
+                "the instance's values do not fit this plan or version: {mistakes}; give new ones in the same request"
+            )),
+            refusal => refusal,
+        })?;
+        // An imported instance was made without the defaults of its time, and does not get them now.
+        let earlier = old_schema.defaults()?;
+        all.retain(|name, _| {
+            chosen.contains_key(name) || self.stored.contains_key(name) || !earlier.contains_key(name)
+        });
+        Ok(all)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::Schema;
+
+    /// Moves `stored` to a plan in which only `size` is updatable.
+    fn moved(schema: Value, stored: Value, given: Value) -> Result<Value, String> {
+        let from = Plan::new("a", "a", "a").with_parameters(json!({"properties": {"size": {}, "zone": {}, "old": {}}}));
+        let mut to = Plan::new("b", "b", "b").with_parameters(schema);
+        to.schemas.service_instance.update.parameters = Schema::new(json!({"properties": {"size": {}}}));
+        let [stored, given] = [stored, given].map(|values| serde_json::from_value::<Values>(values).unwrap());
+        let update = Update { from: &from, service: &Service::default(), to: &to, stored: &stored };
+        update.moved(&given).map(Value::from).map_err(|refusal| refusal.to_string())
+    }
+
+    #[test]
+    fn a_move_judges_every_value_and_the_same_request_can_mend_it() {
+        let schema = json!({"properties": {"size": {"maximum": 10, "default": 1}, "zone": {"type": "string"}}});
+        for (stored, given, expected) in [
+            (json!({"size": 50}), json!({}), Err("\"size\" is greater than the maximum of 10; give new ones")),
+            (json!({"size": 50}), json!({"size": 50}), Err("maximum of 10")),
+            (json!({"size": 50}), json!({"size": 11}), Err("maximum of 10")),
+            (json!({"size": 50}), json!({"size": 5}), Ok(json!({"size": 5}))),
+            (json!({"size": 50}), json!({"size": null}), Ok(json!({"size": 1}))),
+            (json!({"zone": 7}), json!({}), Err("\"zone\" is not of type \"string\"")),
+            (json!({"zone": 7}), json!({"zone": "7"}), Ok(json!({"size": 1, "zone": "7"}))),
+            (json!({"zone": "a"}), json!({"zone": "b"}), Err("\"zone\" cannot be changed")),
+            (json!({"old": 1}), json!({}), Ok(json!({"size": 1}))),
+            (json!({"old": 1}), json!({"old": 1}), Ok(json!({"size": 1}))),
+            (json!({"old": 1}), json!({"old": null}), Ok(json!({"size": 1}))),
+            (json!({"old": 1}), json!({"old": 2}), Err("unknown parameter \"old\"")),
+        ] {
+            match (moved(schema.clone(), stored.clone(), given.clone()), expected) {
+                (Err(refusal), Err(cause)) if refusal.contains(cause) => {}
+                (result, expected) => assert_eq!(result, expected.map_err(str::to_owned), "{stored} with {given}"),
+            }
+        }
+    }
+
+    #[test]
+    fn a_fixed_parameter_that_was_left_empty_can_be_given_when_a_move_requires_it() {
+        let schema = json!({"properties": {"zone": {}}, "required": ["zone"]});
+        assert_eq!(moved(schema, json!({}), json!({"zone": "a"})), Ok(json!({"zone": "a"})));
+    }
+
+    #[test]
+    fn a_default_that_breaks_its_own_schema_blocks_no_move() {
+        let schema = json!({"properties": {"zone": {"type": "string", "default": 7}}});
+        assert_eq!(moved(schema, json!({"zone": 7}), json!({})), Ok(json!({"zone": 7})));
+    }
+}

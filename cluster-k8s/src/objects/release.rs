@@ -1,0 +1,102 @@
+//! The objects of a Helm release, found by the marks that Helm puts on each of them.
+
+use broker_core::{
+    Values,
+    json::{at, is_blank, items, text},
+};
+use client_kubernetes::{Kind, Method, Step};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{
+    Objects, Reference,
+    credentials::{EXPOSING_KINDS, gather},
+    for_all, name,
+    readiness::pause,
+    removal::PATIENCE,
+};
+use crate::Stop;
+
+impl Objects {
+    async fn members(&self, release: &str, kind_name: &str, kind: &Kind) -> Result<Vec<Value>, Stop> {
+        let step = format!("listing {}", kind.plural);
+        let path = format!("{}?labelSelector=app.kubernetes.io/managed-by%3DHelm", kind.collection(&self.namespace));
+        // A role may leave out an optional kind, and then the release has none of it.
+        let listed = match kind.api_version == "v1" && EXPOSING_KINDS.iter().any(|(_, name)| *name == kind_name) {
+            true => self.call(step, Method::GET, &path, None).await?,
+            false => match self.cluster.call(Method::GET, &path, None).await.step(step) {
+                Err(error) if error.is_refusal() => Value::Null,
+                listed => listed?,
+            },
+        };
+        let is_member = |item: &&Value| {
+            let marks = &item["metadata"]["annotations"];
+            marks["meta.helm.sh/release-name"] == release && marks["meta.helm.sh/release-namespace"] == *self.namespace
+        };
+        let typed = |mut member: Value| {
+            *at(&mut member, &["apiVersion"]) = kind.api_version.as_str().into();
+            *at(&mut member, &["kind"]) = kind_name.into();
+            member
+        };
+        Ok(items(&listed["items"]).iter().filter(is_member).cloned().map(typed).collect())
+    }
+
+    /// What the objects of a release expose as they are now.
+    pub(crate) async fn release_credentials(&self, release: &str) -> Result<Values, Stop> {
+        let mut members = Vec::new();
+        for (api_version, name) in EXPOSING_KINDS {
+            if let Some(kind) = self.kind(api_version, name).await? {
+                members.extend(self.members(release, name, &kind).await?);
+            }
+        }
+        gather(&members)
+    }
+
+    /// Every kind that lives in namespaces, by name. A group whose own server is down has none that can be reached.
+    async fn namespaced_kinds(&self) -> Result<Vec<(String, Kind)>, Stop> {
+        let groups = self.call("discovering the API groups".to_owned(), Method::GET, "/apis", None).await?;
+        let versions = items(&groups["groups"]).iter().map(|group| text(&group["preferredVersion"]["groupVersion"]));
+        let mut kinds = Vec::new();
+        for found in for_all(versions.chain(["v1"]), |version| self.cluster.kinds(version)).await {
+            match found {
+                Err(error) if error.has_code(503) => tracing::warn!(%error, "a release's objects may be missed"),
+                found => kinds.extend(found?.into_iter().filter(|(_, kind)| kind.is_namespaced)),
+            }
+        }
+        Ok(kinds)
+    }
+
+    /// Deletes what `helm uninstall` would, and waits until it is gone.
+    pub(crate) async fn remove_release(&self, release: &str) -> Result<(), Stop> {
+        let (kinds, mut remains) = (self.namespaced_kinds().await?, Vec::new());
+        let listings = for_all(&kinds, |(name, kind)| self.members(release, name, kind)).await;
+        for ((_, kind), members) in kinds.iter().zip(listings) {
+            // A controller copies the marks to what it makes, and that goes with its owner.
+            let goes = |member: &Value| {
+                let metadata = &member["metadata"];
+                is_blank(&metadata["ownerReferences"])
+                    && !text(&metadata["annotations"]["helm.sh/resource-policy"]).trim().eq_ignore_ascii_case("keep")
+            };
+            let located = |member: Value| (Reference::to(&member), kind.path(&self.namespace, name(&member)), member);
+            remains.extend(members?.into_iter().filter(goes).map(located));
+        }
+        remains.sort_by_key(|(reference, ..)| std::cmp::Reverse(reference.stage()));
+        for stage in remains.chunk_by(|a, b| a.0.stage() == b.0.stage()) {
+            let started = Instant::now();
+            for (reference, path, live) in stage {
+                self.delete_live(reference, path, live).await?;
+            }
+            for (reference, path, live) in stage {
+                let is_same = |now: &Value| now["metadata"]["uid"] == live["metadata"]["uid"];
+                while let Some(now) = self.read(reference, path).await?.filter(is_same) {
+                    if started.elapsed() > PATIENCE {
+                        let finalizers = &now["metadata"]["finalizers"];
+                        return Err(Stop::Refused(format!("{reference} is held by the finalizers {finalizers}")));
+                    }
+                    pause(started).await;
+                }
+            }
+        }
+        Ok(())
+    }
+}
