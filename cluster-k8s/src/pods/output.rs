@@ -18,16 +18,18 @@ use crate::Stop;
 /// The key that says in how many further Secrets the results came, as one tar archive.
 const PARTS_KEY: &str = "parts";
 const MAX_PARTS: usize = 64;
-/// The file in which the entrypoint lists what it left out of that archive.
+/// The last file of that archive, in which the entrypoint lists what it left out.
 const UNSENT_FILE: &str = ".unsent";
 const LOG_LINES: i64 = 400;
 const LOG_TAIL_BYTES: usize = 64 << 10;
 
 type Data = BTreeMap<String, Vec<u8>>;
 
-/// Takes the files of an archive. It is only read, so no name in it is ever a path here.
-fn unpack(archive: &[u8], exit: &mut Exit) -> std::io::Result<()> {
-    let (mut archive, mut taken) = (tar::Archive::new(archive), 0);
+/// Takes the files of archives that follow one another, and returns whether they were whole.
+/// They are only read, so no name in them is ever a path here.
+fn unpack(archives: &[u8], exit: &mut Exit) -> std::io::Result<bool> {
+    let (mut archive, mut taken) = (tar::Archive::new(archives), 0);
+    archive.set_ignore_zeros(true);
     let name = |path: &[u8]| String::from_utf8_lossy(path.strip_prefix(b"./").unwrap_or(path)).into_owned();
     for entry in archive.entries()? {
         let mut entry = entry?;
@@ -35,8 +37,9 @@ fn unpack(archive: &[u8], exit: &mut Exit) -> std::io::Result<()> {
         if path == UNSENT_FILE {
             entry.read_to_end(&mut bytes)?;
             for path in bytes.split(|byte| *byte == b'\n').map(name).filter(|path| is_result(path)) {
-                exit.leave_out(path, "it is larger than 16 MiB, is not a regular file, or has a line end in its name");
+                exit.leave_out(path, "it is larger than 16 MiB, or is not a regular file");
             }
+            return Ok(true);
         } else if let Some(original) = entry.link_name_bytes().filter(|_| is_result(&path)) {
             // Tar sends a file that has two names once.
             match exit.files.get(&name(&original)).cloned() {
@@ -53,7 +56,7 @@ fn unpack(archive: &[u8], exit: &mut Exit) -> std::io::Result<()> {
             }
         }
     }
-    Ok(())
+    Ok(false)
 }
 
 impl Run<'_> {
@@ -85,7 +88,7 @@ impl Run<'_> {
             archive.extend(part.into_values().flatten());
         }
         let unpack = move || {
-            if unpack(&archive, &mut exit).is_err() || !archive.ends_with(&[0; 1024]) {
+            if !unpack(&archive, &mut exit).unwrap_or(false) {
                 exit.leave_out("the rest".to_owned(), "the results are too large, or did not arrive whole");
             }
             exit

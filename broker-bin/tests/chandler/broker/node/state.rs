@@ -40,7 +40,7 @@ async fn a_pod_that_is_killed_or_will_not_stop_keeps_its_state() {
         let operation = broker.begin("PUT", "killed", json!({"script": script, "note": "handle"})).await;
         let early = lab::pod_of(&operation).replace("/pods/", "/secrets/") + "-early";
         until("the early state", || async { lab.get(&early).await.is_some() }).await;
-        lab.delete(&format!("{}?gracePeriodSeconds=0", lab::pod_of(&operation))).await;
+        lab.delete(&format!("{}?gracePeriodSeconds=1", lab::pod_of(&operation))).await;
         broker.fails("killed", &operation, "deleted or evicted").await;
         broker.delete("killed").await.is(200);
     };
