@@ -26,7 +26,7 @@ fn evaluate(template: &str, object: &Value) -> Result<String, String> {
     let part = |part| match part {
         Part::Text(text) => Ok(text.to_owned()),
         Part::Matches(found) => match found[..] {
-            [] => Err("a path in it matches nothing".to_owned()),
+            [] => Err("a path matches nothing".to_owned()),
             [Value::String(text)] => Ok(text.clone()),
             [scalar @ (Value::Number(_) | Value::Bool(_))] => Ok(scalar.to_string()),
             _ => Err("a path must find one string, number or boolean".to_owned()),
@@ -53,7 +53,7 @@ pub fn exposed(object: &Value) -> Result<Vec<(String, String)>, String> {
         Some(
             evaluate(text(template), source)
                 .map(|value| (name.to_owned(), value))
-                .map_err(|cause| format!("annotation {annotation}: {cause}")),
+                .map_err(|cause| format!("in its annotation {annotation}, {cause}")),
         )
     };
     entries(&object["metadata"]["annotations"]).filter_map(credential).collect()

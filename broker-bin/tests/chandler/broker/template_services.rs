@@ -165,7 +165,7 @@ async fn a_bind_fails_when_a_path_matches_nothing_or_nothing_is_exposed() {
     for (annotations, cause) in [
         (
             json!({"template.openshift.io/expose-password": "{.data.pasword}"}),
-            "expose-password: a path in it matches nothing",
+            "expose-password, a path matches nothing",
         ),
         (json!({}), "it has no credentials"),
     ] {

@@ -11,7 +11,8 @@ use crate::support::{
 async fn a_pod_gets_and_returns_a_full_state_through_the_cluster_store() {
     let lab = Lab::new();
     let setup = lab.with_cluster_store(lab.file_probe_broker().await);
-    state::lifecycle(&setup.start().await.within(&lab.namespace("team").await)).await;
+    let server = setup.start().await;
+    state::lifecycle(&server.within(&lab.namespace("team").await)).await;
     let records = format!("/apis/chandler.io/v1/namespaces/{}/brokerrecords", setup.home());
     until("the chunks to go", || async { json!(lab.list(&records).await).to_string().len() < 200_000 }).await;
 }
