@@ -2,7 +2,7 @@
 
 use super::{
     Broker,
-    instances::{no_such_instance, without_passwords},
+    instances::no_such_instance,
     request::{Committed, Request, Setback},
 };
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
     decide::{Decision, binding as decide},
     osb::{self, Answer, BindRequest},
     record::{Binding, Instance, Record, Status, Stored, keys},
+    redact::without_passwords,
 };
 
 impl Broker {

@@ -1,25 +1,19 @@
 //! Requests about instances.
 
-use std::{collections::BTreeSet, sync::Arc};
-
 use super::{
     Broker,
     request::{Committed, Request, Setback},
 };
 use crate::{
-    Action, Caller, Refusal, Values,
+    Action, Caller, Refusal,
     decide::{Decision, instance as decide},
     osb::{self, Answer, ProvisionRequest, UpdateRequest},
-    record::{Fetched, Instance, Status, Stored, keys},
+    record::{Instance, Status, keys},
+    redact::without_passwords,
 };
 
 pub(super) fn no_such_instance() -> String {
     "there is no such instance".to_owned()
-}
-
-pub(super) fn without_passwords(mut parameters: Values, passwords: &BTreeSet<String>) -> Values {
-    parameters.retain(|name, _| !passwords.contains(name) && !passwords.contains("*"));
-    parameters
 }
 
 impl Broker {
@@ -33,7 +27,7 @@ impl Broker {
     ) -> Result<Answer<Option<String>>, Refusal> {
         let request = self.request(caller, Action::Provision, id, None, accepts_incomplete);
         let committed = request.settle(|| self.try_provision(&request, body)).await?;
-        Ok(self.answer(&request, committed).await?.map(|record| record.subject.dashboard_url))
+        Ok(self.answer(&request, committed).await?.map(|record| record.subject.shown_dashboard()))
     }
 
     async fn try_provision(
@@ -79,7 +73,7 @@ impl Broker {
                 true => "nothing was run; the next deprovision uses the new version",
                 false => "nothing was run; the instance already has this version, plan and parameters",
             };
-            osb::Updated { dashboard_url: record.subject.dashboard_url, ran, description: (!ran).then(|| why.into()) }
+            osb::Updated { dashboard_url: record.subject.shown_dashboard(), ran, description: (!ran).then(|| why.into()) }
         }))
     }
 
@@ -131,32 +125,21 @@ impl Broker {
 
     /// Fetches an instance as it is in the store now.
     pub async fn instance(&self, caller: &Caller, id: &str) -> Result<osb::Instance, Refusal> {
-        let (key, vault, unknown) = (keys::instance(id), &self.records.vault, || Refusal::NotFound(no_such_instance()));
-        let entry = vault.get_sealed(&key).await?.ok_or_else(unknown)?;
-        let known = self.records.fetched.get(&key).filter(|known| known.version == entry.version);
-        if let Some(known) = known.filter(|known| caller.account.sees_records_of(&known.owner)) {
-            return Ok(known.shown.clone());
-        }
-        let Stored::<Instance> { value: record, version } = vault.unseal(entry).await?.parse()?;
-        if !record.is_seen_by(&caller.account) {
-            return Err(unknown());
-        }
+        let record = self.known_instance(caller, id).await?;
         if record.status != Status::Ready {
             return Err(Refusal::NotFound("this instance is not provisioned".to_owned()));
         }
         if record.pending().is_some_and(|operation| operation.action == Action::Update) {
             return Err(Refusal::Concurrency("this instance is being updated".to_owned()));
         }
-        let Instance { setup, dashboard_url, .. } = record.subject;
+        let (dashboard_url, setup) = (record.subject.shown_dashboard(), record.subject.setup);
         let service = self.records.service(&setup.service).await?;
-        let shown = osb::Instance {
+        Ok(osb::Instance {
             service_id: service.offering.id.clone(),
             maintenance_info: service.plan(&setup.plan_id)?.maintenance_info.clone(),
             plan_id: setup.plan_id,
             dashboard_url,
             parameters: without_passwords(setup.parameters, &setup.passwords),
-        };
-        self.records.fetched.insert(key, Arc::new(Fetched { version, owner: record.owner, shown: shown.clone() }));
-        Ok(shown)
+        })
     }
 }

@@ -52,7 +52,7 @@ impl Broker {
         Ok(BindingView::new(stored.value))
     }
 
-    async fn known_instance(&self, caller: &Caller, id: &str) -> Result<Record<Instance>, Refusal> {
+    pub(super) async fn known_instance(&self, caller: &Caller, id: &str) -> Result<Record<Instance>, Refusal> {
         let stored = self.visible::<Instance>(caller, &keys::instance(id)).await?;
         Ok(stored.ok_or_else(|| Refusal::NotFound(no_such_instance()))?.value)
     }

@@ -4,11 +4,11 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::instances::without_passwords;
 use crate::{
     Action, Refusal, Service, Values,
     osb::{BindingSummary, InstanceSummary, LastOperation, OperationSummary, State},
     record::{Binding, Instance, Operation, Record, Status},
+    redact::without_passwords,
 };
 
 /// An instance, as a console shows it.
@@ -22,11 +22,11 @@ pub struct InstanceView {
     pub owner: String,
     /// Whether its provision succeeded.
     pub is_made: bool,
-    /// Its web interface, as its bundle wrote it.
+    /// Its web interface, without any password that its bundle put in the URL.
     pub dashboard_url: Option<String>,
     /// Its parameters, without passwords.
     pub parameters: Values,
-    /// Every name that any version of its service called a password.
+    /// Every name that any version of its service called a password, and those whose value has a secret inside.
     pub passwords: BTreeSet<String>,
     /// Its latest operations, newest first.
     pub history: Vec<OperationView>,
@@ -88,7 +88,9 @@ fn last_operation<T>(record: &Record<T>, create: Action) -> OperationSummary {
 impl InstanceView {
     pub(super) fn new(record: Record<Instance>, service: Arc<Service>) -> Result<Self, Refusal> {
         let (history, last_operation) = (history(&record), last_operation(&record, Action::Provision));
-        let Instance { setup, dashboard_url, .. } = record.subject;
+        let (dashboard_url, mut setup) = (record.subject.shown_dashboard(), record.subject.setup);
+        let parameters = without_passwords(setup.parameters.clone(), &setup.passwords);
+        setup.passwords.extend(setup.parameters.keys().filter(|name| !parameters.contains_key(*name)).cloned());
         let from_context = |key| setup.context.text(key).filter(|text| !text.is_empty()).map(str::to_owned);
         let summary = InstanceSummary {
             id: record.id,
@@ -107,7 +109,7 @@ impl InstanceView {
             owner: record.owner,
             is_made: record.status == Status::Ready,
             dashboard_url,
-            parameters: without_passwords(setup.parameters, &setup.passwords),
+            parameters,
             passwords: setup.passwords,
             history,
         })

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 pub(crate) use operation::{Ending, Operation, is_delete_token};
 pub use pages::{Listed, Paging};
-pub(crate) use repository::{Fetched, Records, Stored};
+pub(crate) use repository::{Records, Stored};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub(crate) use state::SavedState;
 

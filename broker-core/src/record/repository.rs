@@ -9,12 +9,11 @@ use tokio::sync::broadcast;
 use super::{Binding, Operation, Record, Subject, keys};
 use crate::{
     Fault, Service,
-    osb::{self, LastOperation},
-    store::{Change, Plain, Selection, StoreError, Vault, Version, Versioned},
+    osb::LastOperation,
+    store::{Change, Plain, Selection, StoreError, Vault, Versioned},
 };
 
 const CACHED_SERVICES: usize = 256;
-const CACHED_FETCHES: usize = 256;
 const CACHED_POLLS: usize = 4096;
 const REWATCH_DELAY: Duration = Duration::from_secs(1);
 /// How long a waiter trusts the watch before it looks for itself.
@@ -29,18 +28,10 @@ pub(crate) struct FinalPoll {
     pub(crate) report: LastOperation,
 }
 
-/// What a fetch showed, which holds for as long as the record has that version.
-pub(crate) struct Fetched {
-    pub(crate) version: Version,
-    pub(crate) owner: String,
-    pub(crate) shown: osb::Instance,
-}
-
 pub(crate) struct Records {
     pub(crate) vault: Vault,
     /// One for each record. Only the record's deletion makes it untrue.
     pub(crate) final_polls: Cache<String, Arc<FinalPoll>>,
-    pub(crate) fetched: Cache<String, Arc<Fetched>>,
     /// Keys that were deleted lately.
     pub(crate) deleted: Cache<String, ()>,
     services: Cache<String, Arc<Service>>,
@@ -63,7 +54,6 @@ impl Records {
         Self {
             vault,
             final_polls: Cache::new(CACHED_POLLS),
-            fetched: Cache::new(CACHED_FETCHES),
             deleted: Cache::new(CACHED_POLLS),
             services: Cache::new(CACHED_SERVICES),
             changes: broadcast::Sender::new(1024),
