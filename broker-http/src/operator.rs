@@ -53,5 +53,7 @@ pub(crate) async fn sources(
     Extension(caller): Extension<Caller>,
 ) -> Result<Json<Value>, Rejection> {
     require_unconfined(&caller)?;
+    // They are worth seeing even while the store is down.
+    api.broker.catch_up().await.ok();
     Ok(Json(json!({"sources": api.broker.sources()})))
 }

@@ -25,7 +25,7 @@ pub(crate) mod rehearsal_local;
 #[cfg_attr(not(any(feature = "kubernetes", feature = "openshift")), path = "absent/templates.rs")]
 pub(crate) mod templates;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use broker_core::{
     Builder, Store,
@@ -37,7 +37,7 @@ use broker_core::{
 pub(crate) use cluster::{Connection, Platform};
 use tokio::sync::OnceCell;
 
-use crate::config::{Config, DaoType, RegistryType};
+use crate::config::{Config, DaoType, Registry, RegistryType};
 
 #[cfg(not(all(
     feature = "local",
@@ -52,6 +52,19 @@ fn left_out<T>(what: &str, feature: &str) -> anyhow::Result<T> {
 
 /// What fetches the charts of each source, by its name.
 pub(crate) type ChartSources = HashMap<String, Arc<dyn Charts>>;
+
+/// All that decides what the sources yield. Credentials and certificates decide only whether they can be read.
+fn source_settings(config: &Config) -> String {
+    let of_source = |entry: &Registry| {
+        let Registry { url, path, tag, images, white_list, black_list, org, runner, plans, namespaces, .. } = entry;
+        format!(
+            "{:?}",
+            (entry.kind as u8, url, path, tag, images, white_list, black_list, org, runner, plans, namespaces)
+        )
+    };
+    let (broker, sources) = (&config.broker, config.registry.iter().map(of_source).collect::<Vec<_>>());
+    format!("{:?}", (sources, broker.launch_apb_on_bind, broker.redirector_url(), config.associated_secrets()))
+}
 
 /// Opens what a configuration names. The cluster is reached only if something needs it.
 pub(crate) struct Backends<'a> {
@@ -89,6 +102,11 @@ impl<'a> Backends<'a> {
             DaoType::Etcd => etcd::store(self.config).await,
             DaoType::Crd => self.cluster().await?.store(self.config).await,
         }
+    }
+
+    /// Rebuilds the embedded store's file if it is damaged. Returns where that went, and how many records are lost.
+    pub(crate) fn salvage(&self) -> anyhow::Result<Option<(PathBuf, u64)>> {
+        if self.config.dao.kind == DaoType::Embedded { local::salvage(self.config) } else { Ok(None) }
     }
 
     pub(crate) async fn vault(&self) -> anyhow::Result<Vault> {
@@ -136,6 +154,7 @@ impl<'a> Backends<'a> {
         platform: Option<&Platform>,
     ) -> anyhow::Result<Builder> {
         let (config, mut charts) = (self.config, ChartSources::new());
+        builder = builder.source_settings(source_settings(config));
         for (index, entry) in config.registry.iter().enumerate() {
             let publisher = self.publisher(&entry.name, entry.kind != RegistryType::Folder).await?;
             let added = match entry.kind {

@@ -4,7 +4,7 @@ use std::{io::Write, sync::Arc};
 
 use broker_core::{
     Broker, MemorySecrets,
-    store::{Keys, MemoryStore, Vault, any_entry},
+    store::{Keys, MemoryStore, Vault, any_entry, repair},
 };
 use broker_http::Tls;
 
@@ -41,9 +41,11 @@ async fn rights(config: &Config, platform: &Platform) -> anyhow::Result<String> 
     Ok("it has all that it needs".to_owned())
 }
 
-async fn store(backends: &Backends<'_>) -> anyhow::Result<String> {
+async fn store(backends: &Backends<'_>, report: &Report) -> anyhow::Result<String> {
     let store = match backends.store().await {
-        Err(error) if error.to_string().contains("another process") => return Ok("a running broker has it".to_owned()),
+        Err(error) if error.to_string().contains("another process") => {
+            return Ok("a running broker has it, so its records were not read".to_owned());
+        }
         store => store?,
     };
     let keys = backends.keys().await?;
@@ -52,7 +54,11 @@ async fn store(backends: &Backends<'_>) -> anyhow::Result<String> {
         return Ok(keys.load().await.map(|_| "it answers, and is empty".to_owned())?);
     }
     let vault = Vault::open(store, keys).await?;
-    Ok(format!("it answers, and key {} opens it", vault.ring().newest().unwrap_or_default()))
+    let survey = repair::survey(&vault).await?;
+    survey.unreadable.iter().for_each(|record| report.line("warn", "store", &record.to_string()));
+    anyhow::ensure!(survey.unreadable.is_empty(), "some records cannot be used; see `chandler repair`");
+    let needs: Vec<_> = survey.by_key.iter().map(|(key, count)| format!("key {key} opens {count}")).collect();
+    Ok(format!("it answers, and all of its records can be read: {}", needs.join(", ")))
 }
 
 fn certificate(config: &Config) -> anyhow::Result<String> {
@@ -106,7 +112,8 @@ pub(crate) async fn run(argument: ConfigArgument) -> anyhow::Result<()> {
         }
         Err(error) => report.check("cluster", Err(error)),
     }
-    report.check("store", store(&backends).await);
+    let store = store(&backends, &report).await;
+    report.check("store", store);
     if let Err(error) = sources(config, &mut report).await {
         report.check("sources", Err(error));
     }

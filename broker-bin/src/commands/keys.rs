@@ -27,7 +27,8 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Rotate(_) => {
             let number = keys.add_after(&keys.load().await?).await?.newest().unwrap_or_default();
-            eprintln!("Added key {number}. A running broker logs when every record is encrypted with it.");
+            eprintln!("Added key {number}. Run `chandler keys export` again: earlier exports cannot open new backups.");
+            eprintln!("Keep the old keys until a running broker logs that every record is encrypted with the newest.");
         }
         Command::Export { file, .. } => {
             super::write_whole(&file, async |output| Ok(writeln!(output, "{}", exported.expose_secret())?)).await?;

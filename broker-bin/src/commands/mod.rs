@@ -7,6 +7,7 @@ pub(crate) mod doctor;
 pub(crate) mod import;
 pub(crate) mod keys;
 pub(crate) mod order;
+pub(crate) mod repair;
 pub(crate) mod serve;
 pub(crate) mod template;
 

@@ -142,7 +142,8 @@ fn tune(mut builder: Builder, config: &Config) -> Builder {
 
 fn announce(config: &Config, broker: &Broker, address: SocketAddr, trial: Option<Trial>) -> anyhow::Result<()> {
     for (source, entry) in broker.sources().into_iter().zip(&config.registry) {
-        if let Some(fault) = source.fault.filter(|_| entry.fail_on_error) {
+        // One that was loaded has failed only to be stored, which is no fault of its own.
+        if let Some(fault) = source.fault.filter(|_| entry.fail_on_error && source.loaded_at.is_none()) {
             anyhow::bail!("cannot load {}: {fault}", source.name);
         }
     }

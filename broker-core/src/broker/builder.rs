@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use super::Broker;
 use crate::{
-    Authorizer, Fault, Limits, Observer, Runner, Source, catalog::Catalog, engine::Engine, record::Records,
+    Authorizer, Fault, Limits, Observer, Runner, Source, catalog::Catalog, engine::Engine, ids, record::Records,
     store::Vault,
 };
 
@@ -12,6 +12,7 @@ use crate::{
 pub struct Builder {
     vault: Vault,
     sources: Vec<Arc<dyn Source>>,
+    source_settings: String,
     runners: HashMap<String, Arc<dyn Runner>>,
     authorizer: Option<Arc<dyn Authorizer>>,
     observer: Option<Arc<dyn Observer>>,
@@ -26,6 +27,7 @@ impl Builder {
         Self {
             vault,
             sources: Vec::new(),
+            source_settings: String::new(),
             runners: HashMap::new(),
             authorizer: None,
             observer: None,
@@ -44,6 +46,13 @@ impl Builder {
     /// Adds a source. When two services have one name or id, the earlier source's is listed.
     pub fn source(mut self, source: impl Source + 'static) -> Self {
         self.sources.push(Arc::new(source));
+        self
+    }
+
+    /// Describes, in any words, how the sources are set up. While replicas differ in that or in their sources' names,
+    /// as in a rolling upgrade, all serve the catalog of those that came last. Only a digest of it is stored.
+    pub fn source_settings(mut self, settings: impl Into<String>) -> Self {
+        self.source_settings = settings.into();
         self
     }
 
@@ -92,11 +101,12 @@ impl Builder {
     /// Resumes unfinished operations and loads the catalog. Needs a tokio runtime.
     pub async fn start(self) -> Result<Broker, Fault> {
         let records = Arc::new(Records::new(self.vault));
-        let catalog = Arc::new(Catalog::restore(records.clone(), self.sources).await?);
-        let engine =
-            Engine::start(records.clone(), self.runners, self.limits, self.observer, self.replica_name).await?;
-        catalog.refreshers(self.refresh_interval).for_each(|refresher| engine.spawn(refresher));
-        catalog.first_load(self.waits_for_sources).await;
+        let replica = ids::random();
+        let catalog =
+            Arc::new(Catalog::open(records.clone(), self.sources, &self.source_settings, replica.clone()).await?);
+        let name = self.replica_name.unwrap_or_else(ids::random);
+        let engine = Engine::start(records.clone(), self.runners, self.limits, self.observer, replica, name).await;
+        catalog.start(&engine, self.refresh_interval, self.waits_for_sources).await;
         Ok(Broker { records, catalog, engine, authorizer: self.authorizer })
     }
 }

@@ -25,7 +25,7 @@ impl Instance {
 impl Broker {
     /// The URL that will redirect to an instance's dashboard, if its service has a redirector.
     pub fn early_dashboard_url(&self, caller: &Caller, service_id: &str, instance_id: &str) -> Option<String> {
-        let service = self.catalog.service(&caller.account, service_id).ok()??;
+        let service = self.catalog.listed(&caller.account, service_id).ok()??;
         let id = utf8_percent_encode(instance_id, NON_ALPHANUMERIC).to_string().replace("%2D", "-");
         Some(format!("{}/?id={id}", service.dashboard_redirector.as_ref()?))
     }

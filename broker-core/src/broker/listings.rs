@@ -22,8 +22,18 @@ impl Broker {
             record.is_seen_by(&caller.account) && namespace.is_none_or(|name| name == record.target.namespace)
         };
         let Listed { items, next } = self.records.page(keys::INSTANCES, paging, is_wanted).await?;
-        let views = futures::stream::iter(items).map(|record| self.view(record)).buffered(SERVICES_AT_ONCE);
-        Ok(Listed { items: views.try_collect().await?, next })
+        let view = |record: Record<Instance>| async move {
+            let Some(service) = self.records.intact_service(&record.subject.setup.service).await? else {
+                tracing::warn!(
+                    instance = record.id,
+                    "left out of a listing, since its service is lost; see `chandler repair`"
+                );
+                return Ok(None);
+            };
+            InstanceView::new(record, service).map(Some)
+        };
+        let views: Vec<_> = futures::stream::iter(items).map(view).buffered(SERVICES_AT_ONCE).try_collect().await?;
+        Ok(Listed { items: views.into_iter().flatten().collect(), next })
     }
 
     /// One page of an instance's bindings.
@@ -42,7 +52,9 @@ impl Broker {
 
     /// An instance, even while its provision runs or after it failed.
     pub async fn instance_view(&self, caller: &Caller, id: &str) -> Result<InstanceView, Refusal> {
-        self.view(self.known_instance(caller, id).await?).await
+        let record = self.known_instance(caller, id).await?;
+        let service = self.records.service(&record.subject.setup.service).await?;
+        InstanceView::new(record, service)
     }
 
     /// A binding, even while its bind runs or after it failed.
@@ -55,10 +67,5 @@ impl Broker {
     pub(super) async fn known_instance(&self, caller: &Caller, id: &str) -> Result<Record<Instance>, Refusal> {
         let stored = self.visible::<Instance>(caller, &keys::instance(id)).await?;
         Ok(stored.ok_or_else(|| Refusal::NotFound(no_such_instance()))?.value)
-    }
-
-    async fn view(&self, record: Record<Instance>) -> Result<InstanceView, Refusal> {
-        let service = self.records.service(&record.subject.setup.service).await?;
-        InstanceView::new(record, service)
     }
 }

@@ -39,6 +39,13 @@ impl Broker {
         Builder::new(vault)
     }
 
+    /// Takes in what other replicas have changed in the catalog. That happens by itself within about a second; call
+    /// this first so that [`catalog`](Self::catalog), [`search`](Self::search) and [`service`](Self::service) are no
+    /// older than any replica's answer. Orders need no such call.
+    pub async fn catch_up(&self) -> Result<(), Refusal> {
+        Ok(self.catalog.catch_up().await?)
+    }
+
     /// The catalog that `caller` may see.
     pub fn catalog(&self, caller: &Caller) -> Result<Rendered, Refusal> {
         self.catalog.render(&caller.account)
@@ -52,13 +59,18 @@ impl Broker {
 
     /// The listed service with this id, if `caller` may see it.
     pub fn service(&self, caller: &Caller, id: &str) -> Result<Option<Arc<Service>>, Refusal> {
-        self.catalog.service(&caller.account, id)
+        self.catalog.listed(&caller.account, id)
     }
 
-    /// Asks every source to load again. Await the result to wait for that, for at most 30 s, or drop it.
+    /// Asks every replica to load every source again. Await the result to wait for that, for at most 30 s, or drop it.
     pub fn refresh_catalog(&self, caller: &Caller) -> impl Future<Output = ()> + use<> {
         tracing::info!(target: AUDIT_TARGET, account = caller.account.name, action = "refresh", "request");
-        self.catalog.request_refresh()
+        let (catalog, (done, finished)) = (self.catalog.clone(), tokio::sync::oneshot::channel());
+        self.engine.spawn(async move {
+            catalog.refresh().await;
+            done.send(()).ok();
+        });
+        async { finished.await.unwrap_or_default() }
     }
 
     /// The state of each source.

@@ -1,5 +1,7 @@
 //! Polls for the state of an operation.
 
+use tokio::time::Instant;
+
 use super::Broker;
 use crate::{
     Caller, Refusal,
@@ -17,9 +19,8 @@ impl Broker {
         token: Option<&str>,
     ) -> Result<LastOperation, Refusal> {
         let key = binding_id.map_or_else(|| keys::instance(instance_id), |id| keys::binding(instance_id, id));
-        let known = self.records.final_polls.get(&key).filter(|known| Some(known.token.as_str()) == token);
-        if let Some(known) = known.filter(|known| caller.account.sees_records_of(&known.owner)) {
-            return Ok(known.report.clone());
+        if let Some(report) = token.and_then(|token| self.records.leased_report(&caller.account, &key, token)) {
+            return Ok(report);
         }
         // Boxed, so that an answer from memory does not carry their large futures.
         match binding_id {
@@ -34,11 +35,14 @@ impl Broker {
         key: String,
         token: Option<&str>,
     ) -> Result<LastOperation, Refusal> {
-        let stored = self.records.get::<T>(&key).await?;
+        let (read_at, stored) = (Instant::now(), self.records.get::<T>(&key).await?);
         let Some(record) =
             stored.map(|stored| stored.value).filter(|record| caller.account.sees_records_of(&record.owner))
         else {
-            let was_deleted = token.map_or_else(|| self.records.deleted.contains_key(&key), is_delete_token);
+            let was_deleted = match token {
+                Some(token) => is_delete_token(token),
+                None => self.records.was_removed(&key).await?,
+            };
             return Err(if was_deleted {
                 Refusal::Gone
             } else {
@@ -69,9 +73,7 @@ impl Broker {
                 log,
             });
         };
-        if operation.ending.is_some() {
-            self.records.remember_ending(&record, operation);
-        }
+        self.records.lease_report(&record, operation, read_at);
         Ok(operation.report())
     }
 }

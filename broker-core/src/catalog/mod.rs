@@ -1,156 +1,144 @@
-//! The catalog: each source is loaded by a task of its own, and replaces only its own services.
+//! The catalog. Each replica loads each source by a task of its own, and all serve the one result that is stored.
 
+mod edition;
 mod filter;
+mod follower;
 mod listing;
+mod loader;
 mod search;
+mod shared;
 mod source;
 mod stored;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 pub use filter::Filter;
-use listing::{Listing, Shelf};
+use futures::future::join_all;
+use listing::Listing;
 pub use listing::{Rendered, render_catalog};
+use loader::Loader;
 pub use search::Matches;
+use shared::Shared;
 pub use source::{FixedSource, Found, Problem, Skipped, Source, SourceStatus};
-use tokio::sync::watch;
+pub(crate) use stored::{stored_services, sweep};
+use tokio::time::timeout;
 
-use crate::{Account, Fault, Refusal, Service, record::Records, store::StoreError};
+use crate::{Account, Fault, Refusal, Service, engine::Engine, ids, lock, record::Records};
 
-const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_secs(2))
-    .with_max_delay(Duration::from_secs(300))
-    .without_max_times();
-/// The shortest time between two loads, however often they are asked for.
-const REFRESH_PAUSE: Duration = Duration::from_millis(500);
 /// Past this, start-up or a caller goes on without a slow source.
 const LOAD_PATIENCE: Duration = Duration::from_secs(30);
-
-struct State {
-    shelves: Vec<Shelf>,
-    listing: Arc<Listing>,
-    /// For each source, how many refreshes had been asked for when its latest finished load began.
-    answered: Vec<u64>,
-}
+/// How long an order waits for this replica's folder to be read again.
+const ORDER_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Catalog {
     records: Arc<Records>,
-    sources: Vec<Arc<dyn Source>>,
-    state: watch::Sender<State>,
-    refresh_requests: watch::Sender<u64>,
-}
-
-fn list(sources: &[Arc<dyn Source>], shelves: &[Shelf]) -> Arc<Listing> {
-    Arc::new(Listing::new(sources.iter().map(|source| source.name()).zip(shelves)))
+    shared: Shared,
+    loaders: Vec<Loader>,
+    /// A digest of all that decides what this replica's sources yield.
+    configuration: String,
+    replica: String,
+    /// The head's count of refreshes, as far as the loaders have been told.
+    requests: Mutex<u64>,
 }
 
 impl Catalog {
-    pub(crate) async fn restore(records: Arc<Records>, sources: Vec<Arc<dyn Source>>) -> Result<Self, Fault> {
-        let mut shelves = Vec::new();
-        for (index, source) in sources.iter().enumerate() {
-            if sources[..index].iter().any(|earlier| earlier.name() == source.name()) {
-                return Err(Fault(format!("two sources are called {}", source.name())));
-            }
-            shelves.push(Shelf { services: stored::load(&records.vault, source.name()).await?, ..Shelf::default() });
+    /// Reads the stored catalog. `settings` is whatever else than their names sets the sources up.
+    pub(crate) async fn open(
+        records: Arc<Records>,
+        sources: Vec<Arc<dyn Source>>,
+        settings: &str,
+        replica: String,
+    ) -> Result<Self, Fault> {
+        let names: Vec<_> = sources.iter().map(|source| source.name()).collect();
+        if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
+            return Err(Fault(format!("two sources are called {name}")));
         }
-        let state =
-            watch::Sender::new(State { listing: list(&sources, &shelves), answered: vec![0; shelves.len()], shelves });
-        Ok(Self { records, sources, state, refresh_requests: watch::Sender::new(0) })
+        // Another release may publish the same bundle differently.
+        let configuration = ids::digest(serde_json::json!([env!("CARGO_PKG_VERSION"), names, settings]).to_string());
+        let shared = Shared::open(records.clone(), &names).await?;
+        let requests = shared.published.borrow().head.requests.into();
+        Ok(Self {
+            records,
+            shared,
+            loaders: sources.into_iter().map(Loader::new).collect(),
+            configuration,
+            replica,
+            requests,
+        })
     }
 
-    /// One endless task for each source.
-    pub(crate) fn refreshers(
-        self: &Arc<Self>,
-        interval: Option<Duration>,
-    ) -> impl Iterator<Item = impl Future<Output = ()> + use<>> {
-        (0..self.sources.len()).map(move |index| self.clone().refresh_forever(index, interval.unwrap_or(Duration::MAX)))
+    /// Starts its tasks, and waits for the first load of each source, or of those with no stored services.
+    pub(crate) async fn start(self: &Arc<Self>, engine: &Engine, interval: Option<Duration>, waits_for_all: bool) {
+        if let Err(fault) = self.claim().await {
+            tracing::warn!(%fault, "cannot store the catalog");
+        }
+        let is_stored = |name: &str| self.shared.published.borrow().held.get(name).is_some_and(|held| held.is_whole);
+        let awaited = self.loaders.iter().filter(|loader| waits_for_all || !is_stored(loader.source.name()));
+        let loaded = join_all(awaited.map(Loader::answer));
+        for index in 0..self.loaders.len() {
+            engine.spawn(self.clone().load_forever(index, interval.unwrap_or(Duration::MAX)));
+        }
+        if self.shared.vault().store().is_shared() {
+            engine.spawn(self.clone().follow_forever());
+        }
+        timeout(LOAD_PATIENCE, loaded).await.ok();
     }
 
-    pub(crate) async fn first_load(&self, even_if_stored: bool) {
-        let is_usable = |shelf: &Shelf| shelf.was_tried || (!even_if_stored && shelf.services.is_some());
-        let mut state = self.state.subscribe();
-        tokio::time::timeout(LOAD_PATIENCE, state.wait_for(|state| state.shelves.iter().all(is_usable))).await.ok();
+    pub(crate) async fn catch_up(&self) -> Result<(), Fault> {
+        self.shared.catch_up().await
     }
 
-    async fn refresh_forever(self: Arc<Self>, index: usize, interval: Duration) {
-        let mut requests = self.refresh_requests.subscribe();
-        let mut delays = RETRIES.build();
-        loop {
-            let request = *requests.borrow_and_update();
-            let delay = match self.refresh(index, request).await {
-                true => {
-                    delays = RETRIES.build();
-                    interval
-                }
-                false => delays.next().unwrap_or(interval).min(interval),
+    /// Has every replica load every source, and waits for that, though not for a slow one.
+    pub(crate) async fn refresh(&self) {
+        let mut request = None;
+        if self.shared.vault().store().is_shared() {
+            let counted = self.shared.change(|next| {
+                next.head.requests += 1;
+                next.head.requests
+            });
+            request = counted.await.inspect_err(|fault| tracing::warn!(%fault, "cannot pass a refresh on")).ok();
+        }
+        match request {
+            Some(request) => self.note_requests(request),
+            None => self.loaders.iter().for_each(Loader::ask),
+        }
+        let (loaded, mut published) =
+            (join_all(self.loaders.iter().map(Loader::answer)), self.shared.published.subscribe());
+        let stored = async {
+            loaded.await;
+            // What this replica loads counts only under its own configuration.
+            let is_answered = |it: &shared::Published| {
+                it.head.configuration.current == self.configuration
+                    || it.head.sources.iter().all(|source| Some(source.answered) >= request)
             };
-            tokio::time::sleep(REFRESH_PAUSE).await;
-            tokio::time::timeout(delay.saturating_sub(REFRESH_PAUSE), requests.changed()).await.ok();
-        }
-    }
-
-    /// Returns whether everything could be read.
-    async fn refresh(&self, index: usize, request: u64) -> bool {
-        let source = &self.sources[index];
-        let loaded = source.load().await;
-        let is_unreadable = |item: &Found| matches!(item.service, Err(Problem::Unreadable(_)));
-        let is_complete = loaded.as_ref().is_ok_and(|items| !items.iter().any(is_unreadable));
-        let (old, reported) = {
-            let state = self.state.borrow();
-            (state.shelves[index].clone(), state.listing.statuses[index].skipped.clone())
+            published.wait_for(is_answered).await.ok();
         };
-        let shelf = match loaded {
-            Ok(items) => old.restocked(items),
-            Err(fault) => {
-                tracing::warn!(source = source.name(), %fault, "cannot load; its last services stay listed");
-                Shelf { fault: Some(fault.0), was_tried: true, ..old }
-            }
-        };
-        self.state.send_modify(|state| {
-            (state.shelves[index], state.answered[index]) = (shelf.clone(), request);
-            state.listing = list(&self.sources, &state.shelves);
-        });
-        for Skipped { origin, reason } in
-            self.listing().statuses[index].skipped.iter().filter(|new| !reported.contains(new))
-        {
-            tracing::warn!(source = source.name(), origin, reason, "skipped");
-        }
-        if let (Some(services), None) = (&shelf.services, &shelf.fault) {
-            tracing::info!(source = source.name(), services = services.len(), "loaded");
-            // A conflict means that another replica is saving the same thing.
-            if let Err(StoreError::Fault(fault)) = stored::save(&self.records.vault, source.name(), services).await {
-                tracing::warn!(source = source.name(), %fault, "cannot store the catalog");
-            }
-        }
-        is_complete
+        timeout(LOAD_PATIENCE, stored).await.ok();
     }
 
-    /// Asks at once. Awaiting the result waits for the loads, though not for a slow one.
-    pub(crate) fn request_refresh(&self) -> impl Future<Output = ()> + use<> {
-        self.refresh_requests.send_modify(|count| *count += 1);
-        let (request, mut state) = (*self.refresh_requests.borrow(), self.state.subscribe());
-        async move {
-            let loaded = state.wait_for(|state| state.answered.iter().all(|answered| *answered >= request));
-            tokio::time::timeout(LOAD_PATIENCE, loaded).await.ok();
+    fn note_requests(&self, requests: u64) {
+        let mut noted = lock(&self.requests);
+        if std::mem::replace(&mut *noted, requests) != requests {
+            self.loaders.iter().for_each(Loader::ask);
         }
-    }
-
-    fn listing(&self) -> Arc<Listing> {
-        self.state.borrow().listing.clone()
     }
 
     /// An empty catalog would make platforms retire every service, so until a source loads there is none.
-    fn loaded_listing(&self) -> Result<Arc<Listing>, Refusal> {
-        let state = self.state.borrow();
-        if !state.shelves.is_empty() && state.shelves.iter().all(|shelf| shelf.services.is_none()) {
+    fn listing(&self) -> Result<Arc<Listing>, Refusal> {
+        let published = self.shared.published.borrow();
+        if !published.head.sources.is_empty()
+            && published.held.values().all(|it| !it.is_whole && it.services.is_empty())
+        {
             return Err(Fault("no source has loaded yet".to_owned()).into());
         }
-        Ok(state.listing.clone())
+        Ok(published.listing.clone())
     }
 
     pub(crate) fn render(&self, account: &Account) -> Result<Rendered, Refusal> {
-        Ok(self.loaded_listing()?.render(account))
+        Ok(self.listing()?.render(account))
     }
 
     pub(crate) fn search(
@@ -160,14 +148,45 @@ impl Catalog {
         start: usize,
         limit: usize,
     ) -> Result<Matches, Refusal> {
-        Ok(self.loaded_listing()?.index().search(account, query, start, limit))
+        Ok(self.listing()?.index().search(account, query, start, limit))
     }
 
-    pub(crate) fn service(&self, account: &Account, id: &str) -> Result<Option<Arc<Service>>, Refusal> {
-        Ok(self.loaded_listing()?.by_id.get(id).filter(|service| account.may_use_service(service)).cloned())
+    /// The service as this replica last saw it listed.
+    pub(crate) fn listed(&self, account: &Account, id: &str) -> Result<Option<Arc<Service>>, Refusal> {
+        Ok(self.listing()?.service(account, id).map(|(_, service)| service.clone()))
+    }
+
+    /// The service that is listed now, to be ordered. It is unavailable here if only another replica can run it.
+    pub(crate) async fn service(&self, account: &Account, id: &str) -> Result<Option<Arc<Service>>, Refusal> {
+        let mut has_looked = false;
+        loop {
+            self.catch_up().await?;
+            let listing = self.listing()?;
+            let Some((source, service)) = listing.service(account, id) else { return Ok(None) };
+            let loader = self.loaders.iter().find(|loader| loader.source.name() == source);
+            match loader {
+                Some(loader) if loader.can_run(service) => return Ok(Some(service.clone())),
+                Some(loader) if !has_looked => {
+                    loader.ask();
+                    timeout(ORDER_PATIENCE, loader.answer()).await.ok();
+                    has_looked = true;
+                }
+                _ => {
+                    let name = &service.offering.name;
+                    return Err(Fault(format!("this replica's source {source} does not have the listed {name}")).into());
+                }
+            }
+        }
+    }
+
+    fn status(&self, loader: &Loader) -> SourceStatus {
+        let (name, listing) = (loader.source.name(), self.shared.published.borrow().listing.clone());
+        let (seen, (services, clashes)) = (loader.seen.borrow(), listing.of_source(name));
+        let (fault, skipped) = (seen.fault.clone(), [&seen.skipped, clashes].concat());
+        SourceStatus { name: name.to_owned(), services, loaded_at: seen.loaded_at, fault, skipped }
     }
 
     pub(crate) fn statuses(&self) -> Vec<SourceStatus> {
-        self.listing().statuses.clone()
+        self.loaders.iter().map(|loader| self.status(loader)).collect()
     }
 }

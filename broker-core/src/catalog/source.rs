@@ -16,6 +16,11 @@ pub trait Source: Send + Sync {
 
     /// Everything that the source holds now. After a [`Fault`], its last services stay listed.
     async fn load(&self) -> Result<Vec<Found>, Fault>;
+
+    /// Whether each replica reads a copy of its own, such as a folder on its disk, which may be behind the others'.
+    fn is_local(&self) -> bool {
+        false
+    }
 }
 
 /// One item of a source.
@@ -85,5 +90,9 @@ impl Source for FixedSource {
         let found =
             |service: &Arc<Service>| Found { origin: service.offering.name.clone(), service: Ok(service.clone()) };
         Ok(self.services.iter().map(found).collect())
+    }
+
+    fn is_local(&self) -> bool {
+        true
     }
 }

@@ -7,6 +7,7 @@
 mod journal;
 mod outcome;
 mod replicas;
+mod rotation;
 mod scan;
 mod slots;
 mod subjects;
@@ -27,9 +28,12 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{replicas::Presence, slots::Slots, turns::Turns, worker::Worker};
 use crate::{
-    Action, Fault, Refusal, Runner, ids, lock,
+    Action, Fault, Refusal, Runner, lock,
     record::{Operation, Record, Records},
 };
+
+const WRITE_CHECK_INTERVAL: Duration = Duration::from_secs(5);
+const WRITE_RECHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How much work one replica takes on.
 #[derive(Debug, Clone, Copy)]
@@ -87,6 +91,7 @@ pub(crate) struct Engine {
     state_turns: Turns,
     workers: Mutex<Workers>,
     last_scan: Mutex<Result<(), Fault>>,
+    last_write: Mutex<Result<(), Fault>>,
     tasks: TaskTracker,
     stopping: CancellationToken,
 }
@@ -97,10 +102,11 @@ impl Engine {
         runners: HashMap<String, Arc<dyn Runner>>,
         limits: Limits,
         observer: Option<Arc<dyn Observer>>,
-        name: Option<String>,
-    ) -> Result<Arc<Self>, Fault> {
+        replica_id: String,
+        replica_name: String,
+    ) -> Arc<Self> {
         let engine = Arc::new(Self {
-            presence: Presence::announce(records.clone(), name.unwrap_or_else(ids::random)).await?,
+            presence: Presence::new(records.clone(), replica_id, replica_name),
             slots: Slots::new(limits.max_runs),
             state_turns: Turns::default(),
             records: records.clone(),
@@ -109,18 +115,45 @@ impl Engine {
             observer,
             workers: Mutex::default(),
             last_scan: Mutex::new(Ok(())),
+            last_write: Mutex::new(Ok(())),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         });
+        // A store that takes no writes can still answer fetches and polls.
+        if let Err(fault) = engine.introduce().await {
+            tracing::warn!(%fault, "cannot write to the store; starting all the same");
+            *lock(&engine.last_write) = if records.vault.store().is_shared() { Err(fault) } else { Ok(()) };
+        }
         engine.spawn(engine.clone().scan_forever());
         engine.spawn(engine.clone().sweep_forever());
-        engine.spawn(engine.clone().reseal_forever());
+        engine.spawn(engine.clone().rotate_forever());
         if records.vault.store().is_shared() {
+            engine.spawn(engine.clone().check_writes_forever());
             let beating = engine.clone();
             engine.spawn(async move { beating.presence.beat_forever(|| beating.is_working()).await });
             engine.spawn(async move { records.follow_store().await });
         }
-        Ok(engine)
+        engine
+    }
+
+    async fn introduce(&self) -> Result<(), Fault> {
+        if self.records.vault.store().is_shared() {
+            self.presence.announce().await?;
+        }
+        self.records.vault.keep_identity().await.map(drop)
+    }
+
+    /// A full etcd answers every read, so only a write shows whether this replica is ready.
+    async fn check_writes_forever(self: Arc<Self>) {
+        loop {
+            let pause = if lock(&self.last_write).is_ok() { WRITE_CHECK_INTERVAL } else { WRITE_RECHECK_INTERVAL };
+            tokio::time::sleep(pause).await;
+            let result = self.records.vault.check_writable().await;
+            let before = std::mem::replace(&mut *lock(&self.last_write), result.clone());
+            if let (Ok(()), Err(fault)) = (before, result) {
+                tracing::warn!(%fault, "the store takes no writes");
+            }
+        }
     }
 
     /// Runs `task` until it ends or the replica stops.
@@ -158,7 +191,7 @@ impl Engine {
             match workers.by_operation.get(&operation.id) {
                 Some(signals) if !is_ours => signals.lost.notify_one(),
                 Some(signals) if operation.halt => signals.halt.cancel(),
-                None if is_ours => {
+                None if is_ours && !self.records.waits_again(operation) => {
                     let Some(runner) = self.runners.get(&record.kind) else { continue };
                     let signals = workers.by_operation.entry(operation.id.clone()).or_default().clone();
                     *workers.by_account.entry(operation.account.clone()).or_default() += 1;
@@ -188,7 +221,10 @@ impl Engine {
     }
 
     pub(crate) fn readiness(&self) -> Result<(), Fault> {
-        if self.stopping.is_cancelled() { Err(stopping()) } else { lock(&self.last_scan).clone() }
+        if self.stopping.is_cancelled() {
+            return Err(stopping());
+        }
+        lock(&self.last_scan).clone().and(lock(&self.last_write).clone())
     }
 
     pub(crate) async fn shut_down(&self) {

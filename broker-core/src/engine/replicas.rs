@@ -3,16 +3,21 @@
 //! Each has a record that it rewrites while it has work. Others time its silence on their own
 //! clocks, so clocks need not agree. A wrong guess costs a takeover and nothing else.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
+use futures::TryStreamExt;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::{
-    Fault, ids,
+    Fault, lock,
     record::{Records, keys},
-    store::{Selection, StoreError, Version},
+    store::{LONGEST_SEALING, Selection, StoreError, Version, entries, unless_raced},
 };
 
 const BEAT: Duration = Duration::from_secs(2);
@@ -25,6 +30,9 @@ const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(1);
 struct Replica {
     name: String,
     seen: Timestamp,
+    /// The oldest encryption key that it may still write with. A replica of release 0.1 does not say.
+    #[serde(default)]
+    key: Option<u32>,
 }
 
 /// This replica's record.
@@ -33,17 +41,19 @@ pub(super) struct Presence {
     /// New for each process.
     id: String,
     name: String,
+    /// When the record was last written, and the key that it names.
+    last_beat: Mutex<Option<(Instant, u32)>>,
 }
 
 impl Presence {
+    pub(super) fn new(records: Arc<Records>, id: String, name: String) -> Self {
+        Self { records, id, name, last_beat: Mutex::default() }
+    }
+
     /// Removes the records of earlier processes with this name, which frees their work at once.
-    pub(super) async fn announce(records: Arc<Records>, name: String) -> Result<Self, Fault> {
-        let presence = Self { records, id: ids::random(), name };
-        if presence.records.vault.store().is_shared() {
-            presence.forget(|replica| replica.name == presence.name).await?;
-            presence.beat().await?;
-        }
-        Ok(presence)
+    pub(super) async fn announce(&self) -> Result<(), Fault> {
+        self.forget(|replica| replica.name == self.name).await?;
+        Ok(self.beat().await?)
     }
 
     pub(super) fn id(&self) -> &str {
@@ -55,20 +65,51 @@ impl Presence {
     }
 
     async fn beat(&self) -> Result<(), StoreError> {
-        let replica = Replica { name: self.name.clone(), seen: Timestamp::now() };
-        self.records.vault.put(&keys::replica(&self.id), &replica, false, self.version().await?).await.map(drop)
+        let key = self.records.vault.oldest_key_in_use();
+        let replica = Replica { name: self.name.clone(), seen: Timestamp::now(), key: Some(key) };
+        self.records.vault.put(&keys::replica(&self.id), &replica, false, self.version().await?).await?;
+        *lock(&self.last_beat) = Some((Instant::now(), key));
+        Ok(())
     }
 
     pub(super) async fn beat_forever(&self, is_working: impl Fn() -> bool) {
-        let mut last = Instant::now();
         loop {
             tokio::time::sleep(BEAT).await;
-            if is_working() || last.elapsed() > IDLE_BEAT {
-                match self.beat().await {
-                    Ok(()) => last = Instant::now(),
-                    Err(error) => tracing::debug!(%error, "cannot write the heartbeat"),
-                }
+            let (last, key) = (*lock(&self.last_beat), self.records.vault.oldest_key_in_use());
+            let is_due = last.is_none_or(|(at, named)| at.elapsed() > IDLE_BEAT || named != key);
+            // Silence would be taken for death, and the rotation would not wait for the write.
+            let holds_up_rotation = Some(key) < self.records.vault.ring().newest();
+            if (is_due || holds_up_rotation || is_working())
+                && let Err(error) = self.beat().await
+            {
+                tracing::debug!(%error, "cannot write the heartbeat");
             }
+        }
+    }
+
+    /// Waits until each replica has said that it writes with no key before `key`, or has been taken for dead. Call it
+    /// once the key is announced: from then on one that only seemed dead writes nothing before it has loaded the key.
+    pub(super) async fn wait_until_all_use(&self, key: u32) -> Result<(), Fault> {
+        let (vault, mut sightings, mut reported) = (&self.records.vault, Sightings::default(), Vec::new());
+        // A command such as `restore` has no record, and neither has a replica that is just starting.
+        if vault.store().is_shared() {
+            tokio::time::sleep(LONGEST_SEALING).await;
+        }
+        loop {
+            self.forget_silent().await?;
+            let behind: Vec<_> =
+                self.all().await?.into_iter().filter(|(.., replica)| replica.key < Some(key)).collect();
+            if behind.is_empty() && vault.oldest_key_in_use() >= key {
+                return Ok(());
+            }
+            let names: Vec<_> = behind.iter().map(|(.., replica)| replica.name.clone()).collect();
+            if names != std::mem::replace(&mut reported, names.clone()) && !names.is_empty() {
+                tracing::warn!(key, replicas = names.join(", "), "waiting for replicas to take the new encryption key");
+            }
+            // One that names no key would not check its own after a silence.
+            let checking = behind.iter().filter(|(.., replica)| replica.key.is_some()).map(|(id, ..)| id.as_str());
+            sightings.dead(&self.records, &checking.collect::<Vec<_>>()).await?;
+            tokio::time::sleep(BEAT).await;
         }
     }
 
@@ -85,12 +126,27 @@ impl Presence {
     }
 
     async fn forget(&self, is_obsolete: impl Fn(&Replica) -> bool) -> Result<(), Fault> {
-        for plain in self.records.vault.list(Selection::Prefix(keys::REPLICAS)).await? {
-            if is_obsolete(&plain.parse()?.value) {
-                remove(&self.records, &plain.key, &plain.version).await?;
-            }
+        for (id, version, _) in self.all().await?.iter().filter(|(.., replica)| is_obsolete(replica)) {
+            remove(&self.records, &keys::replica(id), version).await?;
         }
         Ok(())
+    }
+
+    /// Each replica with its id. A record that cannot be read is removed, since a living replica writes it again.
+    async fn all(&self) -> Result<Vec<(String, Version, Replica)>, Fault> {
+        let (vault, mut all) = (&self.records.vault, Vec::new());
+        for entry in entries(vault.store(), Selection::Prefix(keys::REPLICAS)).try_collect::<Vec<_>>().await? {
+            let (key, version) = (entry.key.clone(), entry.version.clone());
+            match vault.examine(entry).await? {
+                Ok(plain) => all.push((key.replacen(keys::REPLICAS, "", 1), version, plain.parse()?.value)),
+                Err(unreadable) if unreadable.is_newer() => return Err(unreadable.into()),
+                Err(unreadable) => {
+                    tracing::warn!(fault = %unreadable, "removing a heartbeat that cannot be read");
+                    remove(&self.records, &key, &version).await?;
+                }
+            }
+        }
+        Ok(all)
     }
 }
 
@@ -100,11 +156,7 @@ async fn version_of(records: &Records, replica: &str) -> Result<Option<Version>,
 
 /// Returns whether the record was still at `version`.
 async fn remove(records: &Records, key: &str, version: &Version) -> Result<bool, Fault> {
-    match records.vault.store().delete(key, version).await {
-        Ok(()) => Ok(true),
-        Err(StoreError::Conflict) => Ok(false),
-        Err(StoreError::Fault(fault)) => Err(fault),
-    }
+    Ok(unless_raced(records.vault.store().delete(key, version).await)?.is_some())
 }
 
 /// When each other holder was last seen to write.

@@ -1,14 +1,14 @@
 //! Finds unfinished operations, and takes over those whose holder is gone.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
 use futures::TryStreamExt;
 
 use super::{Driven, Engine, replicas::Sightings};
 use crate::{
     Fault, lock,
-    record::{Binding, Instance, Operation, Stored, keys},
-    store::{Plain, Selection},
+    record::{Binding, Instance, Operation, Record, Stored, keys},
+    store::{Plain, Selection, fail_waiting},
 };
 
 const SCAN_INTERVAL: Duration = Duration::from_millis(1500);
@@ -40,9 +40,9 @@ impl Unfinished {
 
 impl Engine {
     pub(super) async fn scan_forever(self: Arc<Self>) {
-        let mut sightings = Sightings::default();
+        let (mut sightings, mut reported) = (Sightings::default(), HashSet::new());
         loop {
-            let result = self.scan(&mut sightings).await;
+            let result = self.scan(&mut sightings, &mut reported).await;
             if let Err(fault) = &result {
                 sightings = Sightings::default();
                 if lock(&self.last_scan).is_ok() {
@@ -54,16 +54,20 @@ impl Engine {
         }
     }
 
-    async fn scan(self: &Arc<Self>, sightings: &mut Sightings) -> Result<(), Fault> {
-        let mut records = Vec::new();
+    async fn scan(self: &Arc<Self>, sightings: &mut Sightings, reported: &mut HashSet<String>) -> Result<(), Fault> {
+        let (mut records, mut unreadable) = (Vec::new(), HashSet::new());
         // A stale record does no harm: a claim is conditional, and a worker reads for itself.
         let mut listing = pin!(self.records.vault.scan(Selection::LatelyUnfinished));
         while let Some(plain) = listing.try_next().await? {
-            match plain.and_then(|plain| Unfinished::parse(&plain)) {
+            match plain.map_err(Fault::from).and_then(|plain| Unfinished::parse(&plain)) {
                 Ok(record) => records.push(record),
-                Err(fault) => tracing::error!(%fault, "an unfinished record is left alone"),
+                Err(fault) => drop(unreadable.insert(fault.0)),
             }
         }
+        for fault in unreadable.difference(reported) {
+            tracing::error!(fault, "an unfinished record is left alone");
+        }
+        *reported = unreadable;
         // Runs that have started get their slots back before any that waited.
         records.sort_by_key(|record| record.operations().map(|op| (op.checkpoint.is_none(), op.accepted_at)).min());
 
@@ -89,7 +93,7 @@ impl Engine {
         let is_abandoned = |operation: &Operation| !operation.cleaned && dead.contains(&operation.holder.as_str());
         let mut claimed = None;
         if self.runners.contains_key(&stored.value.kind) && stored.value.operations.iter().any(is_abandoned) {
-            let take = |record: &mut crate::record::Record<T>| {
+            let take = |record: &mut Record<T>| {
                 let abandoned = record.operations.iter_mut().filter(|operation| is_abandoned(operation));
                 abandoned.map(|operation| self.replica_id().clone_into(&mut operation.holder)).reduce(|(), ()| ())
             };
@@ -98,6 +102,11 @@ impl Engine {
             if claimed.is_some() {
                 tracing::info!(record = key, "took over from a replica that is gone");
             }
+        }
+        let waits_again = |operation: &Operation| self.records.waits_again(operation);
+        if stored.value.operations.iter().any(waits_again) {
+            let fail = |record: &mut Record<T>| fail_waiting(record, waits_again);
+            claimed = self.records.modify(&T::key(&stored.value), None, fail).await?.or(claimed);
         }
         self.adopt(&claimed.as_ref().unwrap_or(stored).value);
         Ok(())

@@ -1,20 +1,19 @@
-//! Housekeeping: orphans, silent replicas and old encryption keys.
+//! Housekeeping: orphans and silent replicas.
 
-use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashSet, pin::pin, sync::Arc};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
 
 use super::{Engine, scan::Unfinished};
 use crate::{
-    Fault, Ledger,
-    record::{Binding, Instance, keys},
-    store::Selection,
+    Fault, Ledger, catalog,
+    record::{Binding, Instance, Record, keys},
+    store::{Selection, unless_raced},
 };
 
 /// Looking for orphaned bindings reads every binding, so only one sweep in this many does.
 const SWEEPS_PER_BINDING_CHECK: u64 = 60;
-const KEY_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 #[async_trait]
 impl Ledger for Engine {
@@ -50,36 +49,22 @@ impl Engine {
     /// A binding is orphaned when its replica dies between writing it and withdrawing it.
     async fn sweep_records(&self) -> Result<(), Fault> {
         self.presence.forget_silent().await?;
+        catalog::sweep(&self.records.vault).await?;
         let mut bindings = pin!(self.records.vault.scan(Selection::Prefix(keys::BINDINGS)));
-        while let Some(plain) = bindings.try_next().await? {
-            let stored = plain?.parse::<crate::record::Record<Binding>>()?;
-            let binding = &stored.value.subject;
-            let instance = self.records.get::<Instance>(&keys::instance(&binding.instance_id)).await?;
-            if instance.is_none_or(|instance| instance.value.subject.uid != binding.instance_uid)
-                && !stored.value.is_unfinished()
-            {
-                self.records.delete_with_state(&stored).await?;
+        while let Some(examined) = bindings.try_next().await? {
+            let orphan = async {
+                let stored = examined?.parse::<Record<Binding>>()?;
+                let binding = &stored.value.subject;
+                let instance = self.records.get::<Instance>(&keys::instance(&binding.instance_id)).await?;
+                let is_orphan = instance.is_none_or(|instance| instance.value.subject.uid != binding.instance_uid);
+                Ok::<_, Fault>((is_orphan && !stored.value.is_unfinished()).then_some(stored))
+            };
+            match orphan.await {
+                Ok(Some(orphan)) => drop(unless_raced(self.records.delete_with_state(&orphan).await)?),
+                Ok(None) => {}
+                Err(fault) => tracing::warn!(%fault, "cannot tell whether a binding is an orphan"),
             }
         }
         Ok(())
-    }
-
-    pub(super) async fn reseal_forever(self: Arc<Self>) {
-        let vault = &self.records.vault;
-        loop {
-            tokio::time::sleep(KEY_CHECK_INTERVAL).await;
-            let reseal = async {
-                if vault.needs_resealing().await? {
-                    // By then every replica seals with the new key.
-                    tokio::time::sleep(KEY_CHECK_INTERVAL * 2).await;
-                    let key = vault.reseal().await?;
-                    tracing::info!(target: crate::AUDIT_TARGET, key, "every record is now encrypted with the newest key");
-                }
-                Ok::<_, Fault>(())
-            };
-            if let Err(fault) = reseal.await {
-                tracing::warn!(%fault, "cannot check for a new encryption key");
-            }
-        }
     }
 }

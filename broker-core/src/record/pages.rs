@@ -2,7 +2,7 @@
 
 use super::{Record, Records, Subject};
 use crate::{
-    Refusal,
+    Fault, Refusal,
     store::{Entry, Selection},
 };
 
@@ -50,7 +50,7 @@ impl Records {
             examined += size;
             let mut wanted = Vec::new();
             for (position, entry) in batch.entries.into_iter().enumerate() {
-                wanted.extend(self.readable(entry).await.filter(&is_wanted).map(|record| (position, record)));
+                wanted.extend(self.readable(entry).await?.filter(&is_wanted).map(|record| (position, record)));
             }
             // A token marks only the end of a batch, so one with too many is read again, shorter.
             if let Some((surplus_at, _)) = wanted.get(limit - items.len()) {
@@ -67,8 +67,8 @@ impl Records {
     }
 
     /// One damaged record must not hide all the others.
-    async fn readable<T: Subject>(&self, entry: Entry) -> Option<Record<T>> {
-        let stored = self.vault.unseal(entry).await.and_then(|plain| plain.parse());
-        stored.inspect_err(|fault| tracing::warn!(%fault, "left out of a listing")).ok().map(|stored| stored.value)
+    async fn readable<T: Subject>(&self, entry: Entry) -> Result<Option<Record<T>>, Fault> {
+        let stored = self.vault.examine(entry).await?.map_err(Fault::from).and_then(|plain| plain.parse());
+        Ok(stored.inspect_err(|fault| tracing::warn!(%fault, "left out of a listing")).ok().map(|stored| stored.value))
     }
 }

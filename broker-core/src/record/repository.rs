@@ -4,36 +4,27 @@ use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use quick_cache::sync::Cache;
-use tokio::sync::broadcast;
+use tokio::{sync::broadcast, time::Instant};
 
-use super::{Binding, Operation, Record, Subject, keys};
+use super::{Binding, Operation, Record, Status, Subject, keys, polls::Leases};
 use crate::{
     Fault, Service,
-    osb::LastOperation,
-    store::{Change, Plain, Selection, StoreError, Vault, Versioned},
+    store::{Change, Plain, Selection, StoreError, Vault, Versioned, unless_raced},
 };
 
 const CACHED_SERVICES: usize = 256;
-const CACHED_POLLS: usize = 4096;
+const REMEMBERED_ENDINGS: usize = 4096;
 const REWATCH_DELAY: Duration = Duration::from_secs(1);
 /// How long a waiter trusts the watch before it looks for itself.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) type Stored<T> = Versioned<Record<T>>;
 
-/// The report of an operation that has ended, which never changes again.
-pub(crate) struct FinalPoll {
-    pub(crate) token: String,
-    pub(crate) owner: String,
-    pub(crate) report: LastOperation,
-}
-
 pub(crate) struct Records {
     pub(crate) vault: Vault,
-    /// One for each record. Only the record's deletion makes it untrue.
-    pub(crate) final_polls: Cache<String, Arc<FinalPoll>>,
-    /// Keys that were deleted lately.
-    pub(crate) deleted: Cache<String, ()>,
+    pub(super) leases: Leases,
+    /// The ids of the operations that this replica has lately stored as ended.
+    ended: Cache<String, ()>,
     services: Cache<String, Arc<Service>>,
     changes: broadcast::Sender<Arc<str>>,
 }
@@ -53,8 +44,8 @@ impl Records {
     pub(crate) fn new(vault: Vault) -> Self {
         Self {
             vault,
-            final_polls: Cache::new(CACHED_POLLS),
-            deleted: Cache::new(CACHED_POLLS),
+            leases: Leases::default(),
+            ended: Cache::new(REMEMBERED_ENDINGS),
             services: Cache::new(CACHED_SERVICES),
             changes: broadcast::Sender::new(1024),
         }
@@ -64,6 +55,7 @@ impl Records {
         self.vault.get(key).await
     }
 
+    /// A damaged one is left out, or its instance could not be deleted either.
     pub(crate) async fn bindings_of(&self, instance_id: &str) -> Result<Vec<Stored<Binding>>, Fault> {
         self.vault.list(Selection::Prefix(&keys::bindings_of(instance_id))).await?.iter().map(Plain::parse).collect()
     }
@@ -76,14 +68,29 @@ impl Records {
     ) -> Result<Stored<T>, StoreError> {
         let (key, replaces) = (T::key(&record), previous.map(|previous| previous.version.clone()));
         let version = self.vault.put(&key, &record, record.is_unfinished(), replaces).await?;
-        self.note(Change::Written(key));
+        self.leases.note_written(&record);
+        for operation in record.operations.iter().filter(|it| it.ending.is_some() && !it.cleaned) {
+            self.ended.insert(operation.id.clone(), ());
+        }
+        self.note(&key);
         Ok(Stored { value: record, version })
     }
 
     pub(crate) async fn delete<T: Subject>(&self, stored: &Stored<T>) -> Result<(), StoreError> {
-        let key = T::key(&stored.value);
+        let (key, record) = (T::key(&stored.value), &stored.value);
+        // The only replica of a store ends its own leases.
+        let outwait = async |leases_end: Option<Instant>| {
+            if let Some(end) = leases_end.filter(|end| self.vault.store().is_shared() && *end > Instant::now()) {
+                tokio::time::sleep_until(end).await;
+            }
+        };
+        if record.status == Status::Deleted {
+            self.note_removal(&key).await?;
+        }
+        outwait(self.leases.end_before_removal(record)).await;
         self.vault.store().delete(&key, &stored.version).await?;
-        self.note(Change::Deleted(key));
+        self.note(&key);
+        outwait(Leases::end_after_removal(record)).await;
         Ok(())
     }
 
@@ -114,41 +121,45 @@ impl Records {
     }
 
     pub(crate) async fn service(&self, digest: &str) -> Result<Arc<Service>, Fault> {
+        let lost = || Fault(format!("stored service {digest} is missing or damaged; see `chandler repair`"));
+        self.intact_service(digest).await?.ok_or_else(lost)
+    }
+
+    pub(crate) async fn intact_service(&self, digest: &str) -> Result<Option<Arc<Service>>, Fault> {
         let load = async {
-            let stored = self.vault.get(&keys::service(digest)).await?;
-            stored.map(|stored| stored.value).ok_or_else(|| Fault(format!("stored service {digest} is missing")))
+            let (plain, _) = self.vault.get_intact(&keys::service(digest)).await.map_err(Some)?;
+            Ok(plain.ok_or(None)?.parse().map_err(Some)?.value)
         };
-        self.services.get_or_insert_async(digest, load).await
+        self.services
+            .get_or_insert_async(digest, load)
+            .await
+            .map(Some)
+            .or_else(|fault: Option<Fault>| fault.map_or(Ok(None), Err))
     }
 
-    /// Stores a service, once, before any record points at it.
+    /// Stores a service before any record points at it. The store is asked each time: it may have been restored from
+    /// a snapshot, or damaged, since this replica last looked.
     pub(crate) async fn keep_service(&self, digest: &str, service: &Arc<Service>) -> Result<(), Fault> {
-        let store = async {
-            match self.vault.put(&keys::service(digest), service, false, None).await {
-                Ok(_) | Err(StoreError::Conflict) => Ok(service.clone()),
-                Err(StoreError::Fault(fault)) => Err(fault),
-            }
-        };
-        self.services.get_or_insert_async(digest, store).await.map(drop)
+        let key = keys::service(digest);
+        if let (None, damaged) = self.vault.get_intact(&key).await? {
+            unless_raced(self.vault.put(&key, service, false, damaged).await)?;
+        }
+        self.services.insert(digest.to_owned(), service.clone());
+        Ok(())
     }
 
-    /// Lets later polls of an operation that has ended be answered from memory.
-    pub(crate) fn remember_ending<T: Subject>(&self, record: &Record<T>, operation: &Operation) {
-        let known = FinalPoll { token: operation.token(), owner: record.owner.clone(), report: operation.report() };
-        self.final_polls.insert(T::key(record), Arc::new(known));
+    /// Whether an operation waits though it has ended: the record is stale, or the store has gone back in time.
+    pub(crate) fn waits_again(&self, operation: &Operation) -> bool {
+        operation.ending.is_none() && operation.checkpoint.is_none() && self.ended.contains_key(&operation.id)
     }
 
     pub(crate) fn news(&self) -> News {
         News(self.changes.subscribe())
     }
 
-    fn note(&self, change: Change) {
-        let (Change::Written(key) | Change::Deleted(key)) = &change;
-        if matches!(change, Change::Deleted(_)) {
-            self.final_polls.remove(key);
-            self.deleted.insert(key.clone(), ());
-        }
-        self.changes.send(key.as_str().into()).ok();
+    fn note(&self, key: &str) {
+        self.leases.end(key);
+        self.changes.send(key.into()).ok();
     }
 
     /// Follows other replicas' writes. Only speed depends on it: no decision does.
@@ -156,9 +167,8 @@ impl Records {
         loop {
             match self.vault.store().watch().await {
                 Ok(mut changes) => {
-                    self.final_polls.clear();
-                    while let Some(change) = changes.next().await {
-                        self.note(change);
+                    while let Some(Change::Written(key) | Change::Deleted(key)) = changes.next().await {
+                        self.note(&key);
                     }
                 }
                 Err(fault) => tracing::debug!(%fault, "cannot watch the store"),

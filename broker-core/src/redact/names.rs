@@ -2,9 +2,11 @@
 
 /// These make a secret wherever they stand in a name, as in `PGPASSWORD`.
 const STEMS: [&str; 8] = ["passw", "passphrase", "passcode", "secret", "token", "apikey", "privatekey", "accesskey"];
+/// So do these, but not in running text.
+const WEAK_STEMS: [&str; 3] = ["credential", "pwd", "webhook"];
 /// These do so at the end of a word: `dbpass`, and not `passive`.
-const ENDINGS: [&str; 10] =
-    ["pass", "pwd", "key", "hook", "hookurl", "credential", "keytab", "keystore", "keyring", "keypair"];
+const ENDINGS: [&str; 11] =
+    ["pass", "key", "hook", "hookurl", "keydata", "keyfile", "keypair", "keypem", "keyring", "keystore", "keytab"];
 const ORDINARY: [&str; 11] = [
     "bypass",
     "compass",
@@ -68,7 +70,8 @@ pub fn is_secret_name(name: &str) -> bool {
         let single = word.strip_suffix('s').filter(|_| !word.ends_with("ss")).unwrap_or(word);
         let is_ordinary = ORDINARY.contains(&single) || (single == "key" && ends_in(&words[..place], &KINDS_OF_KEY));
         !is_ordinary
-            && (STEMS.iter().any(|stem| word.contains(stem)) || ENDINGS.iter().any(|end| single.ends_with(end)))
+            && (STEMS.iter().chain(&WEAK_STEMS).any(|stem| word.contains(stem))
+                || ENDINGS.iter().any(|end| single.ends_with(end)))
     };
     !ends_in(&words, &ABOUT) && words.iter().enumerate().any(is_secret)
 }
@@ -92,7 +95,7 @@ mod tests {
     #[test]
     fn a_name_is_judged_by_its_words() {
         let secret = "password PGPASSWORD db_pass dbpass MYSQL_PWD apiKey APIKEY2 ssh_keys credentials clientSecret \
-                      slack_webhook_url key primary_key gpg_passphrase";
+                      slack_webhook_url key primary_key gpg_passphrase sshkeydata";
         let ordinary = "keyspace proxy_bypass monkey passive_mode keycloak_url valkey_host secretName token_ttl \
                         ssh_public_key partition_key region";
         assert_eq!(secret.split(' ').find(|name| !is_secret_name(name)), None);

@@ -9,10 +9,10 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Keyring, Selection, StoreError, Vault, entries, keys::Envelope};
+use super::{Keyring, Selection, Unreadable, Vault, damage::Cause, entries, interrupted, unless_raced};
 use crate::{During, Fault, record::keys};
 
 const FORMAT: u32 = 1;
@@ -29,86 +29,158 @@ enum Line {
     End { records: usize },
 }
 
-/// Writes a backup, and returns the number of records in it.
-pub async fn save(vault: &Vault, mut output: impl Write) -> Result<usize, Fault> {
+/// What a backup or a restore did.
+#[derive(Debug, Default)]
+pub struct Copied {
+    /// How many records were copied and can be read.
+    pub records: usize,
+    /// The others.
+    pub unreadable: Vec<Unreadable>,
+    /// The records in which a restore failed an operation that had not started when the backup was taken.
+    pub interrupted: Vec<String>,
+}
+
+/// Writes a backup. A record that cannot be read goes in as it is, since all that it lacks may be its key.
+pub async fn save(vault: &Vault, mut output: impl Write) -> Result<Copied, Fault> {
     let mut write = |line: Line| {
         serde_json::to_writer(&mut output, &line).during("writing the backup")?;
         writeln!(output).during("writing the backup")
     };
     write(Line::ChandlerBackup { format: FORMAT })?;
-    let mut records = 0;
+    let mut copied = Copied::default();
     for prefix in PREFIXES {
         let mut stored = pin!(entries(vault.store(), Selection::Prefix(prefix)));
         while let Some(entry) = stored.try_next().await? {
-            write(Line::Record { key: entry.key, sealed: BASE64_STANDARD.encode(entry.value) })?;
-            records += 1;
+            write(Line::Record { key: entry.key.clone(), sealed: BASE64_STANDARD.encode(&entry.value) })?;
+            match vault.examine(entry).await? {
+                Ok(_) => copied.records += 1,
+                Err(unreadable) => copied.unreadable.push(unreadable),
+            }
         }
     }
-    write(Line::End { records })?;
+    write(Line::End { records: copied.records + copied.unreadable.len() })?;
     output.flush().during("writing the backup")?;
-    Ok(records)
+    Ok(copied)
 }
 
 struct Opened {
     key: String,
     json: Vec<u8>,
     unfinished: bool,
+    /// What is written in place of `json`, if that has an operation that had not started.
+    settled: Option<Vec<u8>>,
 }
 
-/// Copies a backup that `ring` opens into a store, under that store's own key.
+/// Copies a backup that `ring` opens into a store, under that store's own key, and over any damaged record.
 ///
-/// Nothing is written unless the whole backup opens and the store holds no different instance or
-/// binding of the same id. It can be repeated. Returns the number of records.
-pub async fn restore(vault: &Vault, ring: &Keyring, mut input: impl BufRead + Seek) -> Result<usize, Fault> {
+/// Nothing is written unless the file is complete and the store holds no different instance or binding of the same id.
+/// Records that cannot be read are left out. It can be repeated.
+pub async fn restore(vault: &Vault, ring: &Keyring, input: impl BufRead + Seek) -> Result<Copied, Fault> {
+    restore_some(vault, ring, input, |_| true).await
+}
+
+/// Restores only the records whose keys are wanted.
+pub async fn restore_some(
+    vault: &Vault,
+    ring: &Keyring,
+    mut input: impl BufRead + Seek,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Copied, Fault> {
     let check = |record: Opened| async move {
         let is_live_data = record.key.starts_with(keys::INSTANCES) || record.key.starts_with(keys::BINDINGS);
-        match vault.get_plain(&record.key).await? {
-            Some(stored) if is_live_data && stored.json != record.json => {
+        match vault.get_intact(&record.key).await?.0.map(|stored| stored.json) {
+            Some(stored) if is_live_data && stored != record.json && Some(&stored) != record.settled.as_ref() => {
                 Err(Fault(format!("the store already holds a different {}; restore into an empty store", record.key)))
             }
             _ => Ok(()),
         }
     };
-    let write = |record: Opened| async move {
-        match vault.put_json(&record.key, &record.json, record.unfinished, None).await {
-            Ok(_) | Err(StoreError::Conflict) => Ok(()),
-            Err(StoreError::Fault(fault)) => Err(fault),
+    let write = |Opened { key, json, unfinished, settled }| async move {
+        let json = settled.unwrap_or(json);
+        if unless_raced(vault.put_json(&key, &json, unfinished, None).await)?.is_none()
+            && let (None, damaged) = vault.get_intact(&key).await?
+        {
+            vault.put_json(&key, &json, unfinished, damaged).await?;
         }
+        Ok::<_, Fault>(())
     };
-    let mut count = 0;
-    let counted = futures::stream::iter(read(&mut input, ring)?).inspect(|_| count += 1);
-    counted.try_for_each_concurrent(CONCURRENT_WRITES, check).await?;
+
+    let (mut copied, mut opens_any) = (Copied::default(), false);
+    let note = |line: Result<Result<Opened, Unreadable>, Fault>| match line {
+        Ok(Ok(record)) => {
+            opens_any = true;
+            is_wanted(&record.key).then(|| {
+                copied.records += 1;
+                copied.interrupted.extend(record.settled.as_ref().map(|_| record.key.clone()));
+                Ok(record)
+            })
+        }
+        Ok(Err(unreadable)) => {
+            copied.unreadable.push(unreadable);
+            None
+        }
+        Err(fault) => Some(Err(fault)),
+    };
+    futures::stream::iter(read(&mut input, ring)?.filter_map(note))
+        .try_for_each_concurrent(CONCURRENT_WRITES, check)
+        .await?;
+    if let Some(first) = copied.unreadable.first().filter(|_| !opens_any) {
+        return Err(Fault(first.to_string()));
+    }
     // What is referred to goes in first, so that an interrupted restore leaves no orphan.
     for prefix in PREFIXES.into_iter().rev() {
         input.rewind().during("reading the backup")?;
-        let part = read(&mut input, ring)?.filter(|record| !matches!(record, Ok(r) if !r.key.starts_with(prefix)));
+        let opened = read(&mut input, ring)?.filter_map(|line| line.map(Result::ok).transpose());
+        let part = opened.filter(|record| !matches!(record, Ok(r) if !r.key.starts_with(prefix) || !is_wanted(&r.key)));
         futures::stream::iter(part).try_for_each_concurrent(CONCURRENT_WRITES, write).await?;
     }
-    Ok(count)
+    Ok(copied)
 }
 
-fn read(input: impl BufRead, ring: &Keyring) -> Result<impl Iterator<Item = Result<Opened, Fault>>, Fault> {
-    let mut lines = input.lines().zip(1..).map(|(line, number)| {
-        let step = format!("reading line {number} of the backup");
-        serde_json::from_str::<Line>(&line.during(&step)?).during(&step)
-    });
-    match lines.next() {
-        Some(Ok(Line::ChandlerBackup { format: FORMAT })) => {}
-        Some(Ok(Line::ChandlerBackup { format })) => {
+fn open(ring: &Keyring, key: String, sealed: &str) -> Result<Result<Opened, Unreadable>, Fault> {
+    let Ok(sealed) = BASE64_STANDARD.decode(sealed) else { return Ok(Err(Unreadable::damaged(&key))) };
+    Ok(match ring.open(&key, &sealed) {
+        Ok(opened) => {
+            let settled = if opened.unfinished { interrupted::settle(&key, &opened.json)? } else { None };
+            Ok(Opened { key, json: opened.json, unfinished: opened.unfinished, settled })
+        }
+        Err(unreadable) => Err(unreadable),
+    })
+}
+
+/// The outer error is the file's; the inner one is a single line's.
+fn read(
+    mut input: impl BufRead,
+    ring: &Keyring,
+) -> Result<impl Iterator<Item = Result<Result<Opened, Unreadable>, Fault>>, Fault> {
+    let mut line = Vec::new();
+    input.read_until(b'\n', &mut line).during("reading the backup")?;
+    match serde_json::from_slice(&line) {
+        Ok(Line::ChandlerBackup { format: FORMAT }) => {}
+        Ok(Line::ChandlerBackup { format }) => {
             return Err(Fault(format!("the backup has format {format}; use a newer release")));
         }
-        _ => return Err(Fault("this is not a Chandler backup".to_owned())),
+        _ => return Err(Fault("this is not a Chandler backup, or its first line is damaged".to_owned())),
     }
-    let mut seen = 0;
-    let mut next = move || match lines.next().transpose()? {
-        Some(Line::Record { key, sealed }) => {
-            seen += 1;
-            let sealed = BASE64_STANDARD.decode(sealed).during(format_args!("reading record {key} of the backup"))?;
-            let envelope = Envelope::read(&key, &sealed)?;
-            Ok(Some(Opened { json: ring.open(&key, &envelope)?, unfinished: envelope.unfinished, key }))
+    let (mut number, mut seen, mut last_garbled) = (1, 0, None);
+    let mut next = move || {
+        line.clear();
+        input.read_until(b'\n', &mut line).during("reading the backup")?;
+        number += 1;
+        match serde_json::from_slice(&line) {
+            Ok(Line::Record { key, sealed }) => {
+                seen += 1;
+                open(ring, key, &sealed).map(Some)
+            }
+            // Damage to a line's end changes the number of lines.
+            Ok(Line::End { records }) if records == seen || last_garbled.is_some() => Ok(None),
+            Err(_) if line.ends_with(b"\n") => {
+                last_garbled = Some(number);
+                Ok(Some(Err(Unreadable::new("", Cause::Damaged, format!("line {number} of the backup is damaged")))))
+            }
+            Err(_) if line.is_empty() && last_garbled == Some(number - 1) => Ok(None),
+            _ => Err(Fault("the backup is incomplete".to_owned())),
         }
-        Some(Line::End { records }) if records == seen => Ok(None),
-        _ => Err(Fault("the backup is incomplete".to_owned())),
     };
     Ok(std::iter::from_fn(move || next().transpose()).fuse())
 }

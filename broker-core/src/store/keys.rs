@@ -14,6 +14,7 @@ use chacha20poly1305::{
 };
 use secrecy::{ExposeSecret, SecretString};
 
+use super::{Unreadable, damage::Cause};
 use crate::{Fault, SecretEntries, Secrets};
 
 const MAGIC: &[u8; 4] = b"chdl";
@@ -69,35 +70,15 @@ pub struct Keyring {
     origin: String,
 }
 
-/// What an envelope says in the clear.
-pub(super) struct Envelope<'a> {
-    header: &'a [u8; 10],
-    nonce: &'a [u8; 24],
-    ciphertext: &'a [u8],
+/// What an envelope held.
+pub(super) struct Opened {
+    pub(super) json: Vec<u8>,
     pub(super) unfinished: bool,
     pub(super) key_number: u32,
 }
 
-impl<'a> Envelope<'a> {
-    pub(super) fn read(record: &str, sealed: &'a [u8]) -> Result<Self, Fault> {
-        let damaged = || Fault(format!("record {record} is damaged, or is not Chandler's"));
-        let format = *sealed.strip_prefix(MAGIC).and_then(<[u8]>::first).ok_or_else(damaged)?;
-        if format != FORMAT {
-            return Err(Fault(format!(
-                "record {record} has format {format}, and this Chandler reads up to {FORMAT}; use a newer release"
-            )));
-        }
-        let (header, rest) = sealed.split_first_chunk::<10>().ok_or_else(damaged)?;
-        let (nonce, ciphertext) = rest.split_first_chunk().ok_or_else(damaged)?;
-        let [.., unfinished, a, b, c, d] = *header;
-        Ok(Self {
-            header,
-            nonce,
-            ciphertext,
-            unfinished: unfinished == 1,
-            key_number: u32::from_be_bytes([a, b, c, d]),
-        })
-    }
+fn header(format: u8, unfinished: bool, key_number: u32) -> Vec<u8> {
+    [&MAGIC[..], &[format, unfinished.into()], &key_number.to_be_bytes()].concat()
 }
 
 impl Keyring {
@@ -126,19 +107,24 @@ impl Keyring {
         self.ciphers.keys().next_back().copied()
     }
 
-    pub(super) fn has(&self, number: u32) -> bool {
-        self.ciphers.contains_key(&number)
-    }
-
-    /// Whether this ring opens what `older` seals.
-    pub(super) fn extends(&self, older: &Self) -> bool {
-        older.seal("", b"", false).and_then(|sealed| self.open("", &Envelope::read("", &sealed)?)).is_ok()
+    /// This ring with the keys of `older` as well, unless it has lost that one's newest key and has none in its place.
+    pub(super) fn succeeding(mut self, older: &Self) -> Option<Self> {
+        let is_sound = match older.newest() {
+            Some(number) if self.ciphers.contains_key(&number) => {
+                self.open("", &older.seal("", b"", false).ok()?).is_ok()
+            }
+            number => self.newest() >= number,
+        };
+        for (number, cipher) in &older.ciphers {
+            self.ciphers.entry(*number).or_insert_with(|| cipher.clone());
+        }
+        is_sound.then_some(self)
     }
 
     pub(super) fn seal(&self, record: &str, plain: &[u8], unfinished: bool) -> Result<Bytes, Fault> {
         let (number, cipher) =
             self.ciphers.last_key_value().ok_or_else(|| Fault(format!("{} holds no encryption key", self.origin)))?;
-        let header = [&MAGIC[..], &[FORMAT, unfinished.into()], &number.to_be_bytes()].concat();
+        let header = header(FORMAT, unfinished, *number);
         let nonce: [u8; 24] = rand::random();
         let payload = Payload { msg: plain, aad: &[&header, record.as_bytes()].concat() };
         let ciphertext =
@@ -146,18 +132,92 @@ impl Keyring {
         Ok([&header[..], &nonce, &ciphertext].concat().into())
     }
 
-    pub(super) fn open(&self, record: &str, envelope: &Envelope) -> Result<Vec<u8>, Fault> {
-        let (number, origin) = (envelope.key_number, &self.origin);
-        let cipher = self.ciphers.get(&number).ok_or_else(|| {
-            Fault(format!(
-                "record {record} is encrypted with key {number}, which is missing from {origin}; put that key back"
-            ))
-        })?;
-        let payload = Payload { msg: envelope.ciphertext, aad: &[envelope.header, record.as_bytes()].concat() };
-        cipher.decrypt(envelope.nonce.into(), payload).map_err(|_| {
-            Fault(format!(
-                "key {number} of {origin} does not open record {record}: it is the wrong key, or the record is damaged"
-            ))
-        })
+    /// The header is authenticated, so one that opens the record is the one that was written, whatever the stored one
+    /// says. That is how a damaged header is told from a newer format or a missing key.
+    pub(super) fn open(&self, record: &str, sealed: &[u8]) -> Result<Opened, Unreadable> {
+        let parts =
+            sealed.split_first_chunk::<10>().and_then(|(header, rest)| Some((header, rest.split_first_chunk::<24>()?)));
+        let opened = parts.and_then(|(&[.., format, unfinished, a, b, c, d], (nonce, ciphertext))| {
+            let open = |(format, unfinished, key_number): (u8, bool, u32)| {
+                let aad = &[&header(format, unfinished, key_number), record.as_bytes()].concat();
+                let json =
+                    self.ciphers.get(&key_number)?.decrypt(nonce.into(), Payload { msg: ciphertext, aad }).ok()?;
+                Some(Opened { json, unfinished, key_number })
+            };
+            let stated = (format <= FORMAT).then_some((format, unfinished == 1, u32::from_be_bytes([a, b, c, d])));
+            let possible = (1..=FORMAT).flat_map(|format| {
+                self.ciphers.keys().flat_map(move |number| [(format, false, *number), (format, true, *number)])
+            });
+            stated.into_iter().chain(possible).find_map(open)
+        });
+        opened.ok_or_else(|| self.explain(record, sealed))
+    }
+
+    fn explain(&self, record: &str, sealed: &[u8]) -> Unreadable {
+        let origin = &self.origin;
+        let (cause, message) = match sealed.strip_prefix(MAGIC) {
+            Some(&[format, ..]) if format > FORMAT => (
+                Cause::Newer,
+                format!(
+                    "record {record} has format {format}, and this Chandler reads up to {FORMAT}; use a newer release"
+                ),
+            ),
+            Some(&[1..=u8::MAX, _, a, b, c, d, ..]) => match u32::from_be_bytes([a, b, c, d]) {
+                number if self.ciphers.contains_key(&number) => (
+                    Cause::Mismatch(number),
+                    format!(
+                        "key {number} of {origin} does not open record {record}: it is the wrong key, or the record is damaged"
+                    ),
+                ),
+                number => (
+                    Cause::KeyMissing,
+                    format!(
+                        "record {record} is encrypted with key {number}, which is missing from {origin}; put that key back"
+                    ),
+                ),
+            },
+            _ => return Unreadable::damaged(record),
+        };
+        Unreadable::new(record, cause, message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ring(numbers: &[u8]) -> Keyring {
+        let keys = numbers.iter().map(|number| (number.to_string(), BASE64_STANDARD.encode([*number; 32])));
+        Keyring::import(&keys.collect::<serde_json::Value>().to_string(), "the test".to_owned()).unwrap()
+    }
+
+    #[test]
+    fn a_flipped_bit_is_never_taken_for_a_newer_format_or_a_missing_key() {
+        let ring = ring(&[1, 2]);
+        let sealed = ring.seal("a", b"content", true).unwrap();
+        for bit in 0..sealed.len() * 8 {
+            let mut flipped = sealed.to_vec();
+            flipped[bit / 8] ^= 1 << (bit % 8);
+            let opened = ring.open("a", &flipped).map(|it| (it.json, it.unfinished, it.key_number));
+            let expected = if bit < 80 { Ok((b"content".to_vec(), true, 2)) } else { Err(Cause::Mismatch(2)) };
+            assert_eq!(opened.map_err(|unreadable| unreadable.cause), expected, "bit {bit}");
+        }
+    }
+
+    #[test]
+    fn a_record_of_a_newer_format_is_not_taken_for_damage() {
+        let (ring, header) = (ring(&[1]), header(FORMAT + 1, false, 1));
+        let payload = Payload { msg: b"content", aad: &[&header[..], b"a"].concat() };
+        let ciphertext = ring.ciphers[&1].encrypt(&[0; 24].into(), payload).unwrap();
+        let opened = ring.open("a", &[&header[..], &[0; 24], &ciphertext].concat());
+        assert_eq!(opened.err().map(|unreadable| unreadable.cause), Some(Cause::Newer));
+    }
+
+    #[test]
+    fn the_key_in_use_may_go_only_for_a_newer_one() {
+        let sealed = ring(&[1]).seal("a", b"", false).unwrap();
+        assert!(ring(&[2]).succeeding(&ring(&[1])).unwrap().open("a", &sealed).is_ok());
+        assert!(ring(&[1]).succeeding(&ring(&[1, 2])).is_none());
+        assert!(ring(&[]).succeeding(&ring(&[1])).is_none());
     }
 }

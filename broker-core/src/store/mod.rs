@@ -2,18 +2,26 @@
 
 pub mod backup;
 mod cursors;
+mod damage;
+mod identity;
+mod interrupted;
 mod keys;
 mod memory;
+pub mod repair;
+mod rotation;
 mod vault;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt, stream::BoxStream};
 
+pub use damage::Unreadable;
+pub(crate) use interrupted::fail_waiting;
 pub use keys::{Keyring, Keys};
 pub use memory::{MemoryStore, Watchers};
+pub(crate) use rotation::LONGEST_SEALING;
 pub use vault::Vault;
-pub(crate) use vault::{Plain, Versioned};
+pub(crate) use vault::{Plain, Versioned, unless_raced};
 
 use crate::Fault;
 

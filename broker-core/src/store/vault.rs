@@ -1,28 +1,15 @@
 //! Encryption around any store.
 
-use std::{
-    pin::pin,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use futures::{Stream, StreamExt, TryStreamExt};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Entry, Keyring, Keys, MAX_VALUE_BYTES, Selection, Store, StoreError, Version, Write, any_entry, entries,
-    keys::Envelope,
+    Entry, Keyring, Keys, MAX_VALUE_BYTES, Selection, Store, StoreError, Unreadable, Version, Write, any_entry,
+    damage::Cause, entries, keys::Opened, rotation::Rings,
 };
-use crate::{During, Fault, SharedReads, ids, lock};
-
-/// The record that names the broker, and that proves the key and the format at start-up.
-const IDENTITY_KEY: &str = "broker";
-
-#[derive(Serialize, Deserialize)]
-struct Identity {
-    id: String,
-    /// The key with which every record has been sealed.
-    sealed_with: u32,
-}
+use crate::{During, Fault, SharedReads, lock};
 
 /// A value with the version that a write must name to replace it.
 #[derive(Debug, Clone)]
@@ -37,6 +24,7 @@ pub(crate) struct Plain {
     pub(crate) json: Vec<u8>,
     pub(crate) unfinished: bool,
     pub(crate) version: Version,
+    pub(super) key_number: u32,
 }
 
 impl Plain {
@@ -51,8 +39,8 @@ impl Plain {
 /// A store in which every value is encrypted.
 pub struct Vault {
     store: Arc<dyn Store>,
-    keys: Keys,
-    ring: Mutex<Arc<Keyring>>,
+    pub(super) keys: Keys,
+    pub(super) rings: Mutex<Rings>,
     reads: SharedReads<Result<Option<Entry>, Fault>>,
     broker_id: String,
 }
@@ -64,24 +52,10 @@ impl Vault {
     pub async fn open(store: Arc<dyn Store>, keys: Keys) -> Result<Self, Fault> {
         // Read in this order, a record implies that its key was there to be loaded.
         let sample = any_entry(&*store).await?;
-        let mut ring = keys.load().await?;
-        match sample {
-            Some(entry) => drop(ring.open(&entry.key, &Envelope::read(&entry.key, &entry.value)?)?),
-            None if ring.newest().is_none() => ring = keys.add_after(&ring).await?,
-            None => {}
-        }
-        let fresh = Identity { id: ids::random(), sealed_with: ring.newest().unwrap_or_default() };
-        let ring = Mutex::new(Arc::new(ring));
-        let mut vault = Self { store, keys, ring, reads: SharedReads::default(), broker_id: String::new() };
-        loop {
-            if let Some(identity) = vault.get::<Identity>(IDENTITY_KEY).await? {
-                vault.broker_id = identity.value.id;
-                return Ok(vault);
-            }
-            if let Err(StoreError::Fault(fault)) = vault.put(IDENTITY_KEY, &fresh, false, None).await {
-                return Err(fault);
-            }
-        }
+        let rings = Mutex::new(Rings::first(&keys, sample.is_none()).await?);
+        let mut vault = Self { store, keys, rings, reads: SharedReads::default(), broker_id: String::new() };
+        vault.broker_id = vault.identify(sample).await?;
+        Ok(vault)
     }
 
     /// An id that all replicas on this store share, and no other broker has.
@@ -91,34 +65,26 @@ impl Vault {
 
     /// The keys as last loaded.
     pub fn ring(&self) -> Arc<Keyring> {
-        lock(&self.ring).clone()
+        lock(&self.rings).current.clone()
     }
 
     pub(crate) fn store(&self) -> &dyn Store {
         &*self.store
     }
 
-    async fn reload_keys(&self) -> Result<Arc<Keyring>, Fault> {
-        let loaded = Arc::new(self.keys.load().await?);
-        let mut ring = lock(&self.ring);
-        // If the secret is deleted or replaced, carrying on with the known keys loses nothing.
-        if !loaded.extends(&ring) {
-            return Err(Fault(
-                "the encryption key in use is gone from its secret; put it back before a restart".into(),
-            ));
+    /// The outer error is the keys'; the inner one is this record's alone.
+    pub(crate) async fn examine(&self, entry: Entry) -> Result<Result<Plain, Unreadable>, Fault> {
+        let mut opened = self.ring().open(&entry.key, &entry.value);
+        if opened.as_ref().is_err_and(|unreadable| unreadable.cause == Cause::KeyMissing) {
+            self.reload_keys().await?;
+            opened = self.ring().open(&entry.key, &entry.value);
         }
-        *ring = loaded.clone();
-        Ok(loaded)
+        let Entry { key, version, .. } = entry;
+        Ok(opened.map(|Opened { json, unfinished, key_number }| Plain { key, json, unfinished, version, key_number }))
     }
 
     pub(crate) async fn unseal(&self, entry: Entry) -> Result<Plain, Fault> {
-        let envelope = Envelope::read(&entry.key, &entry.value)?;
-        let mut ring = self.ring();
-        if !ring.has(envelope.key_number) {
-            ring = self.reload_keys().await?;
-        }
-        let (json, unfinished) = (ring.open(&entry.key, &envelope)?, envelope.unfinished);
-        Ok(Plain { key: entry.key, json, unfinished, version: entry.version })
+        Ok(self.examine(entry).await??)
     }
 
     pub(crate) async fn get_sealed(&self, key: &str) -> Result<Option<Entry>, Fault> {
@@ -137,17 +103,43 @@ impl Vault {
         self.get_plain(key).await?.map(|plain| plain.parse()).transpose()
     }
 
+    /// Reads a record that can be made again, so a damaged one counts as none. The version is the one to replace.
+    pub(crate) async fn get_intact(&self, key: &str) -> Result<(Option<Plain>, Option<Version>), Fault> {
+        let Some(entry) = self.get_sealed(key).await? else { return Ok((None, None)) };
+        let version = Some(entry.version.clone());
+        Ok((self.unless_damaged(entry).await?, version))
+    }
+
+    pub(crate) async fn unless_damaged(&self, entry: Entry) -> Result<Option<Plain>, Fault> {
+        self.examine(entry).await?.map(Some).or_else(|unreadable| unreadable.pass_over().map(|()| None))
+    }
+
     /// The selected entries. The outer error ends the listing; the inner one is a single record's.
     pub(crate) fn scan<'a>(
         &'a self,
         selection: Selection<'a>,
-    ) -> impl Stream<Item = Result<Result<Plain, Fault>, Fault>> + Send + 'a {
-        entries(self.store(), selection).and_then(move |entry| async move { Ok(self.unseal(entry).await) }).boxed()
+    ) -> impl Stream<Item = Result<Result<Plain, Unreadable>, Fault>> + Send + 'a {
+        let examine = move |entry: Entry| async move {
+            match self.examine(entry).await? {
+                // A store may list unfinished records from copies, and only the copy may be damaged.
+                Err(unreadable) if unreadable.is_damage() && !matches!(selection, Selection::Prefix(_)) => {
+                    match self.get_sealed(&unreadable.key).await? {
+                        Some(original) => self.examine(original).await,
+                        None => Ok(Err(unreadable)),
+                    }
+                }
+                examined => Ok(examined),
+            }
+        };
+        entries(self.store(), selection).and_then(examine).boxed()
     }
 
-    /// Every record under a prefix, or the first failure.
+    /// Every selected record that is not damaged.
     pub(crate) async fn list(&self, selection: Selection<'_>) -> Result<Vec<Plain>, Fault> {
-        self.scan(selection).map(Result::flatten).try_collect().await
+        let intact = |examined: Result<Plain, Unreadable>| {
+            std::future::ready(examined.map(Some).or_else(|unreadable| unreadable.pass_over().map(|()| None)))
+        };
+        self.scan(selection).try_filter_map(intact).try_collect().await
     }
 
     pub(crate) async fn put(
@@ -166,40 +158,45 @@ impl Vault {
         key: &str,
         json: &[u8],
         unfinished: bool,
-        replaces: Option<Version>,
+        mut replaces: Option<Version>,
     ) -> Result<Version, StoreError> {
-        let value = self.ring().seal(key, json, unfinished)?;
-        if value.len() > MAX_VALUE_BYTES {
-            return Err(Fault(format!("record {key} would be larger than {} KiB", MAX_VALUE_BYTES >> 10)).into());
+        let mut written = None;
+        loop {
+            let permit = self.permit_to_seal().await?;
+            let value = permit.ring.seal(key, json, unfinished)?;
+            if value.len() > MAX_VALUE_BYTES {
+                return Err(Fault(format!("record {key} would be larger than {} KiB", MAX_VALUE_BYTES >> 10)).into());
+            }
+            let version =
+                match (self.store.put(Write { key: key.to_owned(), value, unfinished, replaces }).await, written) {
+                    (Err(StoreError::Conflict), Some(version)) => return Ok(version),
+                    (result, _) => result?,
+                };
+            if !self.has_outlived(&permit).await? {
+                return Ok(version);
+            }
+            (replaces, written) = (Some(version.clone()), Some(version));
         }
-        self.store.put(Write { key: key.to_owned(), value, unfinished, replaces }).await
     }
 
-    /// Whether a key was added since all records were last sealed.
-    pub(crate) async fn needs_resealing(&self) -> Result<bool, Fault> {
-        let newest = self.reload_keys().await?.newest();
-        Ok(self.get::<Identity>(IDENTITY_KEY).await?.is_some_and(|identity| Some(identity.value.sealed_with) < newest))
-    }
-
-    /// Rewrites every record that has an older key, and returns the newest key's number.
-    pub(crate) async fn reseal(&self) -> Result<u32, StoreError> {
-        let newest = self.ring().newest().unwrap_or_default();
-        let mut clean_pass = false;
-        while !clean_pass {
-            clean_pass = true;
-            let mut stored = pin!(entries(self.store(), Selection::Prefix("")));
-            while let Some(entry) = stored.try_next().await? {
-                if Envelope::read(&entry.key, &entry.value)?.key_number < newest {
-                    clean_pass = false;
-                    let Plain { key, json, unfinished, version } = self.unseal(entry).await?;
-                    if let Err(StoreError::Fault(fault)) = self.put_json(&key, &json, unfinished, Some(version)).await {
-                        return Err(fault.into());
-                    }
-                }
+    /// Deletes a key, whatever it holds.
+    pub(crate) async fn discard(&self, key: &str) -> Result<(), Fault> {
+        while let Some(entry) = self.store.get(key).await? {
+            match self.store.delete(key, &entry.version).await {
+                Ok(()) => break,
+                Err(StoreError::Conflict) => {}
+                Err(StoreError::Fault(fault)) => return Err(fault),
             }
         }
-        let version = self.get::<Identity>(IDENTITY_KEY).await?.map(|identity| identity.version);
-        self.put(IDENTITY_KEY, &Identity { id: self.broker_id.clone(), sealed_with: newest }, false, version).await?;
-        Ok(newest)
+        Ok(())
+    }
+}
+
+/// For a write that another writer may as well have made.
+pub(crate) fn unless_raced<T>(written: Result<T, StoreError>) -> Result<Option<T>, Fault> {
+    match written {
+        Ok(written) => Ok(Some(written)),
+        Err(StoreError::Conflict) => Ok(None),
+        Err(StoreError::Fault(fault)) => Err(fault),
     }
 }

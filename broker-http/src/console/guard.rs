@@ -45,6 +45,8 @@ pub(super) async fn admit(State(api): State<Arc<Api>>, route: MatchedPath, reque
     let method = parts.method.clone();
     let mut response = match identify(&api, &parts, route.as_str()).await {
         Ok(caller) => {
+            // A page that needs the store reports its failure itself.
+            api.broker.catch_up().await.ok();
             parts.extensions.insert(Visit { broker: api.broker.clone(), caller: caller.clone() });
             explain(next.run(Request::from_parts(parts, body)).await, Some(&caller))
         }

@@ -54,7 +54,7 @@ impl EtcdStore {
     async fn change(&self, key: &str, expected: Option<&Version>, changes: [TxnOp; 2]) -> Result<Version, StoreError> {
         // etcd gives an absent key the revision 0.
         let revision = expected.map_or(Ok(0), |version| version.0.parse()).map_err(|_| StoreError::Conflict)?;
-        let unchanged = Compare::mod_revision(format!("{}{key}", self.records), CompareOp::Equal, revision);
+        let unchanged = Compare::mod_revision(key_under(&self.records, key), CompareOp::Equal, revision);
         let transaction = Txn::new().when([unchanged]).and_then(changes);
         let reply = self.members.write(|client| async move { client.kv_client().txn(transaction).await }).await?;
         match reply.header().filter(|_| reply.succeeded()) {
@@ -64,8 +64,13 @@ impl EtcdStore {
     }
 }
 
+/// Damage can leave any bytes in a key. Each becomes one character, so that the record can still be named and deleted.
 fn key_below(root: &str, key: &[u8]) -> String {
-    String::from_utf8_lossy(key.strip_prefix(root.as_bytes()).unwrap_or(key)).into_owned()
+    key.strip_prefix(root.as_bytes()).unwrap_or(key).iter().copied().map(char::from).collect()
+}
+
+fn key_under(root: &str, key: &str) -> Vec<u8> {
+    root.bytes().chain(key.chars().map(|character| u8::try_from(character).unwrap_or(u8::MAX))).collect()
 }
 
 fn entry(root: &str, pair: KeyValue) -> Entry {
@@ -77,9 +82,9 @@ fn entry(root: &str, pair: KeyValue) -> Entry {
 #[async_trait]
 impl Store for EtcdStore {
     async fn get(&self, key: &str) -> Result<Option<Entry>, Fault> {
-        let key = &format!("{}{key}", self.records);
+        let key = &key_under(&self.records, key);
         let mut reply =
-            self.members.read(|client| async move { client.kv_client().get(key.as_str(), None).await }).await?;
+            self.members.read(|client| async move { client.kv_client().get(key.as_slice(), None).await }).await?;
         Ok(reply.take_kvs().pop().map(|pair| entry(&self.records, pair)))
     }
 
@@ -89,20 +94,20 @@ impl Store for EtcdStore {
             Selection::Prefix(prefix) => (&self.records, prefix),
             Selection::Unfinished | Selection::LatelyUnfinished => (&self.unfinished, ""),
         };
-        let after = page.map(|last| format!("{root}{last}"));
+        let after = page.map(|last| key_under(root, &last));
         let pairs = self.ranges.page(&self.members, format!("{root}{prefix}"), after, limit).await?;
         Ok(Page::in_key_order(pairs.into_iter().map(|pair| entry(root, pair)).collect(), limit))
     }
 
     async fn put(&self, write: Write) -> Result<Version, StoreError> {
-        let (record, copy) = (format!("{}{}", self.records, write.key), format!("{}{}", self.unfinished, write.key));
+        let (record, copy) = (key_under(&self.records, &write.key), key_under(&self.unfinished, &write.key));
         let mark =
             if write.unfinished { TxnOp::put(copy, write.value.clone(), None) } else { TxnOp::delete(copy, None) };
         self.change(&write.key, write.replaces.as_ref(), [TxnOp::put(record, write.value, None), mark]).await
     }
 
     async fn delete(&self, key: &str, version: &Version) -> Result<(), StoreError> {
-        let changes = [&self.records, &self.unfinished].map(|root| TxnOp::delete(format!("{root}{key}"), None));
+        let changes = [&self.records, &self.unfinished].map(|root| TxnOp::delete(key_under(root, key), None));
         self.change(key, Some(version), changes).await.map(drop)
     }
 

@@ -10,8 +10,8 @@ use quick_cache::sync::Cache;
 use crate::connection::Members;
 
 const REMEMBERED_LISTINGS: usize = 64;
-/// Keys are ASCII, so this ends the range of all that begin alike.
-const PAST_ALL: u8 = 0x7f;
+/// This ends the range of all keys that begin alike, even those that a flipped bit has taken out of ASCII.
+const PAST_ALL: u8 = 0xff;
 
 pub(crate) struct Ranges {
     /// By prefix and limit, what the later keys of the latest first page began with. Only speed depends on it.
@@ -28,13 +28,13 @@ impl Ranges {
         &self,
         members: &Members,
         prefix: String,
-        after: Option<String>,
+        after: Option<Vec<u8>>,
         limit: usize,
     ) -> Result<Vec<KeyValue>, Fault> {
         let (widest, listing) = (prefix.len(), (prefix, limit));
         let learnt = self.stems.get(&listing).unwrap_or_else(|| listing.0.clone().into());
         let (mut start, mut stem) = match &after {
-            Some(last) => (format!("{last}\0").into_bytes(), last.bytes().take(learnt.len()).collect()),
+            Some(last) => ([last, &b"\0"[..]].concat(), last.iter().copied().take(learnt.len()).collect()),
             None => (listing.0.clone().into(), learnt),
         };
         let (mut found, mut step) = (Vec::new(), 1);

@@ -23,10 +23,10 @@ use tokio::sync::oneshot;
 
 use crate::store_file::StoreFile;
 
-const RECORDS: TableDefinition<&str, (u64, &[u8])> = TableDefinition::new("records");
-const UNFINISHED: TableDefinition<&str, ()> = TableDefinition::new("unfinished");
+pub(crate) const RECORDS: TableDefinition<&str, (u64, &[u8])> = TableDefinition::new("records");
+pub(crate) const UNFINISHED: TableDefinition<&str, ()> = TableDefinition::new("unfinished");
 /// Holds the number of the last write, from which versions come.
-const COUNTER: TableDefinition<(), u64> = TableDefinition::new("counter");
+pub(crate) const COUNTER: TableDefinition<(), u64> = TableDefinition::new("counter");
 const MAX_BATCH: usize = 256;
 /// How long writes are refused after one failed. Each failure costs a check of the whole file.
 const FAILURE_PAUSE: Duration = Duration::from_secs(1);

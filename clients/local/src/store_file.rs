@@ -65,16 +65,27 @@ fn create(path: &Path, step: &str) -> Result<(), Fault> {
 }
 
 /// Without the check, a damaged page is a panic or a missing record.
-fn open_checked(path: &Path) -> Result<Database, Fault> {
-    let step = format!("opening the store {}", path.display());
-    let is_damage = |error: &StorageError| match error {
+fn check_and_open(path: &Path) -> Result<Database, DatabaseError> {
+    Database::builder().set_cache_size(CACHE_BYTES).set_check_integrity_on_open(true).open(path)
+}
+
+fn is_damage(error: &StorageError) -> bool {
+    match error {
         StorageError::Io(error) => matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof),
         other => matches!(other, StorageError::Corrupted(_)),
-    };
-    match Database::builder().set_cache_size(CACHE_BYTES).set_check_integrity_on_open(true).open(path) {
+    }
+}
+
+pub(crate) fn is_damaged(path: &Path) -> bool {
+    matches!(check_and_open(path), Err(DatabaseError::Storage(error)) if is_damage(&error))
+}
+
+fn open_checked(path: &Path) -> Result<Database, Fault> {
+    let step = format!("opening the store {}", path.display());
+    match check_and_open(path) {
         Err(DatabaseError::DatabaseAlreadyOpen) => Err(Fault(format!("{step}: another process is using it"))),
         Err(DatabaseError::Storage(error)) if is_damage(&error) => {
-            Err(Fault(format!("{step}: the file is damaged ({error}); move it away and restore a backup")))
+            Err(Fault(format!("{step}: the file is damaged ({error}); `chandler repair` saves what can be read")))
         }
         opened => opened.during(step),
     }

@@ -33,6 +33,8 @@ use crate::{fault, object};
 
 const DEFINITION: &str = include_str!("../../crds/brokerrecords.yaml");
 const UNFINISHED_LABEL: &str = "chandler.io/unfinished";
+/// With its object's name, the key of a record whose own key is damaged, so that it can still be deleted.
+const MISNAMED: &str = "misnamed/";
 /// Past this many, one listing is quicker than reading each.
 const MOST_READ_BY_NAME: usize = 16;
 const INSTALL_POLL: Duration = Duration::from_millis(100);
@@ -83,6 +85,19 @@ impl ClusterStore {
         ids::digest(format!("{}\n{text}", self.name))
     }
 
+    fn name_of(&self, key: &str) -> String {
+        key.strip_prefix(MISNAMED).map_or_else(|| self.hash(key), str::to_owned)
+    }
+
+    fn entry(&self, record: DynamicObject) -> Entry {
+        // An edited value comes out empty, and is reported as damaged without hiding the others.
+        let value =
+            BASE64_STANDARD.decode(record.data["spec"]["value"].as_str().unwrap_or_default()).unwrap_or_default();
+        let (key, name) = (key_of(&record), record.metadata.name.as_deref().unwrap_or_default());
+        let key = if self.hash(&key) == name { key } else { format!("{MISNAMED}{name}") };
+        Entry { key, value: value.into(), version: version_of(record) }
+    }
+
     fn label(&self, prefix: &str) -> (String, String) {
         (format!("chandler.io/prefix-{}", prefix.matches('/').count()), self.hash(prefix))
     }
@@ -97,7 +112,7 @@ impl ClusterStore {
     async fn read(&self, name: &str) -> Result<Option<Entry>, Fault> {
         match self.api.get(name).await.step("reading the cluster store") {
             Err(error) if is_absent(&error, name) => Ok(None),
-            record => record.map(entry).map(Some).map_err(fault),
+            record => record.map(|record| Some(self.entry(record))).map_err(fault),
         }
     }
 
@@ -120,12 +135,6 @@ fn version_of(record: DynamicObject) -> Version {
     Version(record.metadata.resource_version.unwrap_or_default())
 }
 
-fn entry(record: DynamicObject) -> Entry {
-    // An edited value comes out empty, and is reported as damaged without hiding the others.
-    let value = BASE64_STANDARD.decode(record.data["spec"]["value"].as_str().unwrap_or_default()).unwrap_or_default();
-    Entry { key: key_of(&record), value: value.into(), version: version_of(record) }
-}
-
 /// A 404 for the whole resource type must never pass for a missing record.
 fn is_absent(error: &Error, name: &str) -> bool {
     error.has_code(404)
@@ -139,7 +148,7 @@ fn write_error(error: Error, name: &str) -> StoreError {
 #[async_trait]
 impl Store for ClusterStore {
     async fn get(&self, key: &str) -> Result<Option<Entry>, Fault> {
-        self.read(&self.hash(key)).await
+        self.read(&self.name_of(key)).await
     }
 
     async fn list<'a>(&self, selection: Selection<'a>, page: Option<String>, limit: usize) -> Result<Page, Fault> {
@@ -163,7 +172,7 @@ impl Store for ClusterStore {
         match self.api.list(&options).await.step("listing the cluster store") {
             Ok(list) => {
                 let next = list.metadata.continue_.filter(|token| !token.is_empty());
-                Ok(Page { entries: list.items.into_iter().map(entry).collect(), next })
+                Ok(Page { entries: list.items.into_iter().map(|record| self.entry(record)).collect(), next })
             }
             // After a compaction the server offers a token that goes on from the same key.
             Err(error) => match error
@@ -199,7 +208,7 @@ impl Store for ClusterStore {
     }
 
     async fn delete(&self, key: &str, version: &Version) -> Result<(), StoreError> {
-        let name = self.hash(key);
+        let name = self.name_of(key);
         let options = DeleteParams::default()
             .preconditions(Preconditions { resource_version: Some(version.0.clone()), uid: None });
         self.api

@@ -3,6 +3,7 @@
 mod access;
 mod console;
 mod corpus;
+mod damage;
 mod node;
 mod registry;
 mod replicas;

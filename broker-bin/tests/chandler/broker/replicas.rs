@@ -1,9 +1,16 @@
 //! Several replicas on one store. The bundles are local processes, so no node is needed.
 
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{etcd::Etcd, lab::Lab, probe, server::Setup, write};
+use crate::support::{
+    etcd::Etcd,
+    lab::Lab,
+    osb::{Osb, path},
+    probe,
+    server::Setup,
+    until, write,
+};
 
 const TAKEOVER: &str = "took over from a replica that is gone";
 
@@ -61,4 +68,75 @@ async fn two_brokers_in_one_etcd_share_nothing() {
     let (a, b) = (named("a").start().await, named("ab").start().await);
     a.put("x", json!({})).await.is(201);
     b.fetch("x").await.is(404);
+}
+
+async fn refresh(replica: &Osb) -> Value {
+    replica.with_header("x-chandler-refresh", "true").get("/v2/catalog").await.is(200)
+}
+
+async fn all_give_one_answer(setup: Setup) {
+    // Its own copies of the bundles, as on another machine.
+    let apart = setup.replica().with(json!({"dao": {"directory": setup.path("other")}}));
+    let (one, mut two) = (setup.start().await, apart.start().await);
+    two.put("old", json!({})).await.is(201);
+
+    setup.rewrite_probe(json!({"description": "Newer"}));
+    probe::write_folder(
+        &setup.path("bundles/added"),
+        &json!({"version": "1.0", "name": "added", "plans": probe::spec()["plans"]}),
+        &setup.path("runs.txt"),
+    );
+    let catalog = refresh(&one).await;
+    assert_eq!(two.get("/v2/catalog").await.is(200), catalog);
+    two.osb.service = catalog["services"][0].clone();
+    two.put("added", json!({})).await.is(201);
+    two.osb.service = catalog["services"][1].clone();
+    let newer = json!({"maintenance_info": two.plan(0)["maintenance_info"]});
+    assert_ne!(one.plan(0)["maintenance_info"], newer["maintenance_info"]);
+    two.change("PATCH", "old", newer.clone(), false).await.is(200);
+    assert_eq!(one.fetch("old").await.is(200)["maintenance_info"], newer["maintenance_info"]);
+
+    let made = one.begin("PUT", "polled", json!({})).await;
+    one.succeeds("polled", &made).await;
+    two.succeeds("polled", &made).await;
+    one.delete("polled").await.is(200);
+    until("the record's removal", || async { one.poll("polled", &made).await.status == 404 }).await;
+    two.poll("polled", &made).await.is(404);
+    drop(two);
+    for replica in [&one, &apart.start().await] {
+        replica.get(&format!("{}/last_operation", path("polled"))).await.is(410);
+        replica.get(&format!("{}/last_operation", path("never"))).await.is(404);
+    }
+}
+
+#[tokio::test]
+async fn on_etcd_replicas_serve_one_catalog_and_answer_polls_alike() {
+    let etcd = Etcd::start().await;
+    let setup = Setup::local().with(etcd.dao());
+    let keys = json!({"dao": {"key_directory": setup.path("keys")}});
+    all_give_one_answer(setup.with(keys)).await;
+}
+
+#[tokio::test]
+async fn on_the_cluster_store_replicas_serve_one_catalog_and_answer_polls_alike() {
+    let lab = Lab::new();
+    all_give_one_answer(lab.with_cluster_store(lab.admit(Setup::local()).await)).await;
+}
+
+#[tokio::test]
+async fn in_a_rolling_upgrade_all_serve_the_newer_configuration_until_it_is_rolled_back() {
+    let etcd = Etcd::start().await;
+    let old = Setup::local().with(etcd.dao());
+    let mut new = old.replica();
+    new.config["registry"][0]["name"] = "renamed".into();
+    let (first, second) = (old.start().await, new.start().await);
+
+    assert_eq!(refresh(&first).await["services"][0]["name"], "renamed-probe");
+    assert_eq!(old.replica().start().await.service_names().await, ["renamed-probe"]);
+    first.of_service("renamed-probe").await.put("a", json!({})).await.is(503);
+    second.put("a", json!({})).await.is(201);
+
+    drop(second);
+    until("the earlier catalog", || async { first.service_names().await == ["test-probe"] }).await;
+    first.put("b", json!({})).await.is(201);
 }

@@ -47,11 +47,12 @@ async fn a_newer_format_is_refused_untouched() {
     drop(setup.start().await);
     let open = || Arc::new(EmbeddedStore::open(&setup.path("data/chandler.redb")).unwrap());
     let entry = open().get("broker").await.unwrap().unwrap();
-    let newer = [b"chdl\x02", &entry.value[5..]].concat();
+    // With only its format changed, it would still open as what it was.
+    let newer = [b"chdl\x63", &entry.value[5..10], &[7; 80]].concat();
     let write = Write { key: entry.key, value: newer.clone().into(), unfinished: false, replaces: Some(entry.version) };
     let version = open().put(write).await.unwrap();
 
-    setup.run(&["serve"]).fails_with("has format 2");
+    setup.run(&["serve"]).fails_with("has format 99");
     let entry = open().get("broker").await.unwrap().unwrap();
     assert_eq!((entry.value.to_vec(), entry.version), (newer, version));
 }

@@ -56,6 +56,16 @@ impl Etcd {
         }
     }
 
+    /// Stops a lone member, and starts it again from a file of `etcdctl snapshot save`.
+    pub(crate) async fn restore(&mut self, snapshot: &str) {
+        self.kill(0);
+        std::fs::remove_dir_all(self.folder.path().join("m0.etcd")).unwrap();
+        let own = self.arguments[0].iter().filter(|flag| flag.starts_with("--name") || flag.starts_with("--initial"));
+        run(Command::new("etcdctl").args(["snapshot", "restore", snapshot]).args(own).current_dir(self.folder.path()))
+            .ok();
+        self.revive().await;
+    }
+
     pub(crate) fn control(&self, arguments: &[&str]) -> Ran {
         run(Command::new("etcdctl").args(["--endpoints", &self.urls[0]]).args(arguments))
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use broker_core::{
-    InstanceView, Schema, Service, Values,
+    InstanceView, Schema, Service, Values, is_secret_name,
     json::{entries, items, text},
     osb::Plan,
 };
@@ -15,6 +15,13 @@ const UNGROUPED: &str = "Parameters";
 
 fn tree(schema: &Schema) -> Value {
     serde_json::to_value(schema).unwrap_or_default()
+}
+
+/// Whether an object or a list is named as a secret, or declares one inside.
+fn holds_secret(name: &str, schema: &Value) -> bool {
+    let inner = || entries(&schema["properties"]).chain(entries(&schema["items"]["properties"]));
+    ["object", "array"].contains(&text(&schema["type"]))
+        && (is_secret_name(name) || inner().any(|(name, schema)| is_secret_name(name) || holds_secret(name, schema)))
 }
 
 /// Which parameters a form asks for.
@@ -55,7 +62,7 @@ impl<'a> Asked<'a> {
 
     fn field(&self, name: &str, schema: &Value, display: &str) -> Field {
         let is_required = items(&self.schema["required"]).iter().any(|required| required == name);
-        let is_secret = self.passwords.contains(name);
+        let is_secret = self.passwords.contains(name) || holds_secret(name, schema);
         let Some((current, _)) = self.current.as_ref().filter(|(_, known)| known.get(name).is_some()) else {
             let value = schema.get("default");
             let is_required = is_required && !(is_secret && value.is_some());
