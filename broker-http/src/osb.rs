@@ -65,6 +65,7 @@ async fn catalog(State(api): Shared, Extension(caller): Extension<Caller>, heade
     if headers.contains_key("x-chandler-refresh") && !caller.account.is_confined() {
         api.broker.refresh_catalog(&caller).await;
     }
+    api.broker.catch_up().await?;
     let catalog = api.broker.catalog(&caller)?;
     let mut known = headers
         .get_all(header::IF_NONE_MATCH)

@@ -1,6 +1,9 @@
 //! The embedded store, keys in a folder, and bundles as processes.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use broker_core::{
     Builder, Store,
@@ -12,7 +15,15 @@ use client_local::{EmbeddedStore, FolderSecrets, FolderSource, ProcessRunner, Te
 use crate::config::{Config, Registry};
 
 pub(super) fn store(config: &Config) -> anyhow::Result<Arc<dyn Store>> {
-    Ok(Arc::new(EmbeddedStore::open(&config.data_folder()?.join(format!("{}.redb", config.dao.name())))?))
+    Ok(Arc::new(EmbeddedStore::open(&store_file(config)?)?))
+}
+
+fn store_file(config: &Config) -> anyhow::Result<PathBuf> {
+    Ok(config.data_folder()?.join(format!("{}.redb", config.dao.name())))
+}
+
+pub(super) fn salvage(config: &Config) -> anyhow::Result<Option<(PathBuf, u64)>> {
+    Ok(EmbeddedStore::salvage(&store_file(config)?)?.map(|salvaged| (salvaged.damaged_file, salvaged.lost)))
 }
 
 pub(super) fn keys(folder: &Path) -> anyhow::Result<Keys> {

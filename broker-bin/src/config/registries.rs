@@ -50,7 +50,7 @@ pub(crate) struct Registry {
     #[serde(default)]
     plain_http: bool,
     #[serde(default)]
-    pub(super) namespaces: Vec<String>,
+    pub(crate) namespaces: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]

@@ -47,7 +47,7 @@ impl Broker {
             let decision = decide::provision_again(&stored.value, &service, body, namespace.as_deref())?;
             return self.commit(request, &service, Some(stored), decision).await;
         }
-        let service = self.catalog.service(&caller.account, &body.service_id)?;
+        let service = self.catalog.service(&caller.account, &body.service_id).await?;
         let service =
             service.ok_or_else(|| Refusal::Invalid(format!("no service has the id {:?}", body.service_id)))?;
         let record = decide::provision(id, body, namespace, &service, request.operation.clone())?;
@@ -83,9 +83,9 @@ impl Broker {
         let stored = stored.ok_or_else(|| Refusal::Invalid(no_such_instance()))?;
         let own = self.records.service(&stored.value.subject.setup.service).await?;
         self.permit(caller, Action::Update, &stored.value, &own).await?;
-        let listed = match self.catalog.service(&caller.account, &own.offering.id) {
-            Err(_) if body.maintenance_info.is_none() => None,
-            listed => listed?,
+        let listed = match body.maintenance_info {
+            Some(_) => self.catalog.service(&caller.account, &own.offering.id).await?,
+            None => self.catalog.listed(&caller.account, &own.offering.id).ok().flatten(),
         };
         let decision = match stored.value.operation(&request.operation.id) {
             Some(ours) => Decision::Join(ours.id.clone()),

@@ -109,7 +109,7 @@ impl<T: Driven> Worker<T> {
             return self.let_go(stored.as_ref()).await;
         };
         if let Some(ending) = &operation.ending {
-            self.report(&stored.value, operation, ending);
+            self.report(operation, ending);
             return self.clean_up(stored, operation, ending.succeeded).await;
         }
         let record = &stored.value;
@@ -204,15 +204,11 @@ impl<T: Driven> Worker<T> {
     }
 
     /// Goes by the stored outcome, so that neither a lost reply nor a crash loses the audit line.
-    fn report(&mut self, record: &Record<T>, operation: &Operation, ending: &Ending) {
+    fn report(&mut self, operation: &Operation, ending: &Ending) {
         if std::mem::replace(&mut self.has_reported, true) {
             return;
         }
         let (Ending { succeeded, description, .. }, action) = (ending, operation.action);
-        // A failure's log is large, so that waits until someone asks for it.
-        if *succeeded {
-            self.held.engine.records.remember_ending(record, operation);
-        }
         let cause = (!succeeded).then_some(description);
         if *succeeded && *description != completed(action) {
             tracing::warn!("{description}");

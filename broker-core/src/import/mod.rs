@@ -94,7 +94,7 @@ fn done_key() -> String {
 
 /// Whether an import into this store has finished.
 pub async fn is_recorded(vault: &Vault) -> Result<bool, Fault> {
-    Ok(vault.get_plain(&done_key()).await?.is_some())
+    Ok(vault.get_sealed(&done_key()).await?.is_some())
 }
 
 /// Records that the import has finished.
@@ -116,7 +116,7 @@ async fn store_once<T: Subject>(vault: &Vault, records: &[Record<T>]) -> Result<
     let store = |record| async move {
         let key = T::key(record);
         let mark = format!("{}{}", keys::IMPORTED, ids::digest(&key));
-        let is_new = vault.get_plain(&mark).await?.is_none() && create(vault, &key, record).await?;
+        let is_new = vault.get_sealed(&mark).await?.is_none() && create(vault, &key, record).await?;
         create(vault, &mark, &true).await.map(|_| usize::from(is_new))
     };
     futures::stream::iter(records)

@@ -11,6 +11,7 @@ pub(crate) const STATE: &str = "state/";
 pub(crate) const SWAPS: &str = "swaps/";
 pub(crate) const CATALOG: &str = "catalog/";
 pub(crate) const IMPORTED: &str = "imported/";
+pub(crate) const DELETED: &str = "deleted/";
 pub(crate) const REPLICAS: &str = "replicas/";
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');

@@ -3,6 +3,7 @@
 pub(crate) mod keys;
 mod operation;
 mod pages;
+mod polls;
 mod repository;
 mod state;
 

@@ -156,4 +156,8 @@ impl Source for FolderSource {
         let source = self.clone();
         blocking(format!("reading {}", self.folder.display()), move || source.scan()).await
     }
+
+    fn is_local(&self) -> bool {
+        true
+    }
 }

@@ -13,6 +13,7 @@
 mod files;
 mod folder;
 mod process;
+mod salvage;
 mod secrets;
 mod store;
 mod store_file;
@@ -20,6 +21,7 @@ mod templates;
 
 pub use folder::FolderSource;
 pub use process::ProcessRunner;
+pub use salvage::Salvaged;
 pub use secrets::FolderSecrets;
 pub use store::EmbeddedStore;
 pub use templates::TemplateFolder;

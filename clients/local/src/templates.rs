@@ -56,4 +56,8 @@ impl Source for TemplateFolder {
         let source = self.clone();
         blocking(format!("reading {}", self.folder.display()), move || source.scan()).await
     }
+
+    fn is_local(&self) -> bool {
+        true
+    }
 }

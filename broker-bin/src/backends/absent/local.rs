@@ -1,6 +1,9 @@
 //! Stands in for the local backends in a build without them.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use broker_core::{Builder, Store, bundle::Publisher, store::Keys};
 
@@ -8,6 +11,10 @@ use super::left_out;
 use crate::config::{Config, Registry};
 
 pub(super) fn store(_: &Config) -> anyhow::Result<Arc<dyn Store>> {
+    left_out("the embedded store", "local")
+}
+
+pub(super) fn salvage(_: &Config) -> anyhow::Result<Option<(PathBuf, u64)>> {
     left_out("the embedded store", "local")
 }
 
