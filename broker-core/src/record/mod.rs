@@ -14,7 +14,7 @@ pub(crate) use operation::{Ending, Operation, is_delete_token};
 pub use pages::{Listed, Paging};
 pub(crate) use repository::{Records, Stored};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-pub(crate) use state::SavedState;
+pub(crate) use state::{SavedState, WithState};
 
 use crate::{Account, Action, Target, Values, osb::Expiry};
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{Record, Records, Stored, Subject, keys};
 use crate::{
     Fault, StateFiles, Values, ids,
-    store::{Selection, StoreError, Vault, Version},
+    store::{Selection, StoreError, Version},
 };
 
 const MAX_INLINE_BYTES: usize = 4 << 10;
@@ -128,16 +128,6 @@ fn decode(mut encoded: Bytes) -> Option<StateFiles> {
     Some(files)
 }
 
-async fn remove(vault: &Vault, key: String) -> Result<(), Fault> {
-    while let Some(entry) = vault.store().get(&key).await? {
-        match vault.store().delete(&key, &entry.version).await {
-            Err(StoreError::Conflict) => {}
-            deleted => return Ok(deleted?),
-        }
-    }
-    Ok(())
-}
-
 impl Records {
     /// The inner error says that a chunk is missing or damaged.
     async fn read_state(&self, saved: &SavedState) -> Result<Result<StateFiles, String>, Fault> {
@@ -153,7 +143,13 @@ impl Records {
             (futures::stream::iter(chunks.keys()).map(read).buffered(CHUNKS_AT_ONCE), vec![]);
         while let Some(entry) = entries.try_next().await? {
             match entry {
-                Ok(entry) => encoded.extend(self.vault.unseal(entry).await?.json),
+                Ok(entry) => match self.vault.examine(entry).await? {
+                    Ok(chunk) => encoded.extend(chunk.json),
+                    Err(damaged) if damaged.is_damage() => {
+                        return Ok(Err(format!("record {} is damaged", damaged.key)));
+                    }
+                    Err(unreadable) => return Err(unreadable.into()),
+                },
                 Err(key) => return Ok(Err(format!("record {key} is missing"))),
             }
         }
@@ -249,9 +245,9 @@ impl Records {
         let in_use = record.as_ref().and_then(|record| record.value.subject.state.chunks());
         let unused: Vec<_> =
             swap.chunks.iter().filter(|chunks| Some(*chunks) != in_use).flat_map(Chunks::keys).collect();
-        let removals = futures::stream::iter(unused).map(|key| remove(&self.vault, key));
+        let removals = futures::stream::iter(unused).map(|key| async move { self.vault.discard(&key).await });
         removals.buffer_unordered(CHUNKS_AT_ONCE).try_collect::<()>().await?;
-        remove(&self.vault, key).await
+        self.vault.discard(&key).await
     }
 
     /// Removes the chunks that interrupted writes left behind.
