@@ -1,6 +1,6 @@
 //! `chandler repair`.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, io::Seek, path::PathBuf};
 
 use broker_core::store::{backup, repair};
 
@@ -40,12 +40,19 @@ pub(crate) async fn run(Arguments { config, from, keys, remove }: Arguments) -> 
     }
     repair::mend(&vault).await?.iter().for_each(|key| eprintln!("Cleared the damage of {key}."));
     let mut unreadable = repair::survey(&vault).await?.unreadable;
-    if let Some((input, ring)) = backup {
-        let is_wanted = |key: &str| unreadable.iter().any(|record| record.key == key && record.is_damage());
-        super::backup::report(
-            &backup::restore_some(&vault, &ring.unwrap_or_else(|| vault.ring()), input, is_wanted).await?,
-        );
-        unreadable = repair::survey(&vault).await?.unreadable;
+    if let Some((mut input, ring)) = backup {
+        let (ring, mut tried) = (ring.unwrap_or_else(|| vault.ring()), HashSet::new());
+        // A record that comes back may point at state that the store no longer has.
+        loop {
+            let damaged = unreadable.iter().filter(|record| record.is_damage()).map(|record| record.key.clone());
+            let wanted: HashSet<_> = damaged.filter(|key| tried.insert(key.clone())).collect();
+            if wanted.is_empty() {
+                break;
+            }
+            input.rewind()?;
+            super::backup::report(&backup::restore_some(&vault, &ring, &mut input, |key| wanted.contains(key)).await?);
+            unreadable = repair::survey(&vault).await?.unreadable;
+        }
     }
     super::backup::fail_on(&unreadable, "cannot be used; add --from BACKUP, or --remove RECORD for each")?;
     anyhow::ensure!(lost == 0, "records are lost; go on without them, or restore a backup into an empty store");

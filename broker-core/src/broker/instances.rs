@@ -73,7 +73,11 @@ impl Broker {
                 true => "nothing was run; the next deprovision uses the new version",
                 false => "nothing was run; the instance already has this version, plan and parameters",
             };
-            osb::Updated { dashboard_url: record.subject.shown_dashboard(), ran, description: (!ran).then(|| why.into()) }
+            osb::Updated {
+                dashboard_url: record.subject.shown_dashboard(),
+                ran,
+                description: (!ran).then(|| why.into()),
+            }
         }))
     }
 

@@ -54,7 +54,9 @@ impl Redactor {
         }
         let credentials = [job.credentials.as_ref(), binding.and_then(|binding| binding.credentials.as_ref())];
         credentials.into_iter().flatten().for_each(|values| redactor.add_values(values));
-        job.state.iter().for_each(|(name, value)| redactor.add_named(name, value, Assumed::Private));
+        for state in binding.map(|binding| &binding.state).into_iter().chain([&job.state]) {
+            state.iter().for_each(|(path, content)| redactor.add_file(path, content));
+        }
         redactor
     }
 

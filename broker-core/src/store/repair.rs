@@ -8,18 +8,18 @@ use std::{
 use futures::TryStreamExt;
 
 use super::{
-    Selection, Unreadable, Vault,
+    Plain, Selection, Unreadable, Vault,
     damage::Cause,
     identity::{COPY, IDENTITY},
     unless_raced,
 };
 use crate::{
     Fault, catalog,
-    record::{Instance, Record, keys},
+    record::{Instance, Record, WithState, keys},
 };
 
-/// A broker makes these again by itself.
-const DISPOSABLE: [&str; 3] = [keys::CATALOG, keys::REPLICAS, keys::DELETED];
+/// No instance or binding needs these.
+const DISPOSABLE: [&str; 4] = [keys::CATALOG, keys::REPLICAS, keys::DELETED, keys::SWAPS];
 
 /// What a store holds.
 #[derive(Debug, Default)]
@@ -28,47 +28,76 @@ pub struct Survey {
     pub by_key: BTreeMap<u32, usize>,
     /// The records that cannot be read or used.
     pub unreadable: Vec<Unreadable>,
-    used_services: BTreeSet<String>,
+    /// The services and the chunks of state that some record points at.
+    needed: BTreeSet<String>,
+}
+
+fn has_needs(key: &str) -> bool {
+    key.starts_with(keys::INSTANCES) || key.starts_with(keys::BINDINGS)
+}
+
+fn chunks_of(record: &Plain) -> Result<Vec<String>, Fault> {
+    if has_needs(&record.key) { Ok(record.parse::<WithState>()?.value.chunk_keys()) } else { Ok(Vec::new()) }
+}
+
+/// The keys of the records that this one points at.
+fn needs(record: &Plain) -> Result<Vec<String>, Fault> {
+    let mut needs = chunks_of(record)?;
+    if record.key.starts_with(keys::INSTANCES) {
+        needs.push(keys::service(&record.parse::<Record<Instance>>()?.value.subject.setup.service));
+    }
+    Ok(needs)
 }
 
 /// Reads every record, and changes none.
 pub async fn survey(vault: &Vault) -> Result<Survey, Fault> {
-    let (mut survey, mut users) = (Survey::default(), BTreeMap::<_, Vec<_>>::new());
+    let (mut survey, mut users, mut intact) = (Survey::default(), BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
     let mut stored = pin!(vault.scan(Selection::Prefix("")));
     while let Some(examined) = stored.try_next().await? {
         match examined {
             Ok(plain) => {
                 *survey.by_key.entry(plain.key_number).or_default() += 1;
-                if plain.key.starts_with(keys::INSTANCES) {
-                    let digest = plain.parse::<Record<Instance>>()?.value.subject.setup.service;
-                    users.entry(keys::service(&digest)).or_default().push(plain.key);
-                }
+                needs(&plain)?.into_iter().for_each(|key| users.entry(key).or_default().push(plain.key.clone()));
+                intact.extend(Some(plain.key).filter(|key| !has_needs(key)));
             }
             Err(unreadable) => survey.unreadable.push(unreadable),
         }
     }
-    for (service, instances) in users {
-        let is_missing = vault.get_sealed(&service).await?.is_none();
-        if is_missing {
-            survey.unreadable.push(Unreadable::new(&service, Cause::Damaged, format!("record {service} is missing")));
+    let mut dependent = BTreeMap::new();
+    for (needed, users) in users.iter().filter(|(needed, _)| !intact.contains(*needed)) {
+        let is_reported = survey.unreadable.iter().any(|unreadable| unreadable.key == *needed);
+        // A running broker may have written it, or stopped using it, during the listing.
+        if !is_reported && (vault.get_sealed(needed).await?.is_some() || !is_still_needed(vault, needed, users).await?)
+        {
+            continue;
         }
-        if survey.unreadable.iter().any(|unreadable| unreadable.key == service) {
-            let dependent =
-                |key: &String| Unreadable::new(key, Cause::Dependent, format!("record {key} needs {service}"));
-            survey.unreadable.extend(instances.iter().map(dependent));
+        if !is_reported {
+            survey.unreadable.push(Unreadable::new(needed, Cause::Damaged, format!("record {needed} is missing")));
         }
-        survey.used_services.insert(service);
+        dependent.extend(users.iter().map(|user| (user, needed)));
     }
-    Ok(survey)
+    for (user, needed) in dependent {
+        survey.unreadable.push(Unreadable::new(user, Cause::Dependent, format!("record {user} needs {needed}")));
+    }
+    Ok(Survey { needed: users.into_keys().collect(), ..survey })
+}
+
+async fn is_still_needed(vault: &Vault, needed: &String, users: &[String]) -> Result<bool, Fault> {
+    for user in users {
+        if vault.get_plain(user).await?.map(|user| needs(&user)).transpose()?.is_some_and(|all| all.contains(needed)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Clears the damage that costs nothing: it writes again what is known from elsewhere, and removes what nothing needs.
 /// Returns the keys.
 pub async fn mend(vault: &Vault) -> Result<Vec<String>, Fault> {
     let (survey, mut mended) = (survey(vault).await?, Vec::new());
-    // An instance that cannot be read now may come back, and need any service.
-    let knows_all_users =
-        !survey.unreadable.iter().any(|it| it.cause != Cause::Dependent && it.key.starts_with(keys::INSTANCES));
+    // A record that cannot be read now may come back, and need any other.
+    let knows_all_users = !survey.unreadable.iter().any(|it| it.cause != Cause::Dependent && has_needs(&it.key));
+    let is_unused = |key| knows_all_users && !survey.needed.contains(key);
     let mut listed = None;
     for Unreadable { key, cause, .. } in &survey.unreadable {
         match key.as_str() {
@@ -77,6 +106,7 @@ pub async fn mend(vault: &Vault) -> Result<Vec<String>, Fault> {
             _ if *cause == Cause::KeyMissing => continue,
             IDENTITY | COPY => drop(vault.keep_identity().await?),
             _ if key.starts_with(keys::IMPORTED) => replace(vault, key, &true).await?,
+            _ if key.starts_with(keys::STATE) && is_unused(key) => vault.discard(key).await?,
             _ if key.starts_with(keys::SERVICES) => {
                 let listed = match &mut listed {
                     Some(listed) => listed,
@@ -84,7 +114,7 @@ pub async fn mend(vault: &Vault) -> Result<Vec<String>, Fault> {
                 };
                 match listed.iter().find(|service| keys::service(&service.digest()) == *key) {
                     Some(service) => replace(vault, key, service).await?,
-                    None if knows_all_users && !survey.used_services.contains(key) => vault.discard(key).await?,
+                    None if is_unused(key) => vault.discard(key).await?,
                     None => continue,
                 }
             }
@@ -102,14 +132,21 @@ async fn replace(vault: &Vault, key: &str, value: &(impl serde::Serialize + Sync
     Ok(())
 }
 
-/// Deletes records for good. It deletes none unless [`survey`] reports them all.
+/// Deletes records for good, each with its state if that can be found. It deletes none unless [`survey`] reports them all.
 pub async fn remove(vault: &Vault, keys: &[String]) -> Result<(), Fault> {
     let unreadable = survey(vault).await?.unreadable;
     if let Some(key) = keys.iter().find(|key| !unreadable.iter().any(|unreadable| unreadable.key == **key)) {
         return Err(Fault(format!("{key} is not a damaged record, so nothing was removed")));
     }
     for key in keys {
+        let record = match vault.get_sealed(key).await? {
+            Some(entry) => vault.examine(entry).await?.ok(),
+            None => None,
+        };
         vault.discard(key).await?;
+        for chunk in record.as_ref().map(chunks_of).transpose()?.unwrap_or_default() {
+            vault.discard(&chunk).await?;
+        }
     }
     Ok(())
 }

@@ -160,3 +160,18 @@ async fn a_flipped_bit_in_the_file_of_a_killed_broker_costs_one_record() {
     assert_eq!(listed(&broker).await, ["a", "c", "d"]);
     broker.delete("a").await.is(200);
 }
+
+#[tokio::test]
+async fn damaged_state_fails_the_runs_that_need_it_and_can_be_cleared() {
+    let setup = Setup::local();
+    let broker = setup.start().await;
+    broker.put("a", json!({"script": "head -c 600000 /dev/zero >\"$BUNDLE_OUTPUT/state/dump\""})).await.is(201);
+    broker.process.terminate().await;
+    flip(&*embedded(&setup), &["state/"], 50).await;
+
+    setup.start().await.delete("a").await.refuses(500, "is damaged");
+
+    setup.run(&["repair"]).fails_with("record instances/a needs state/");
+    setup.run(&["repair", "--remove", "instances/a"]).ok();
+    assert!(embedded(&setup).list(Selection::Prefix("state/"), None, 1).await.unwrap().entries.is_empty());
+}
