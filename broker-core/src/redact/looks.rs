@@ -7,7 +7,7 @@ use super::names::is_plainly_secret_name;
 const LONGEST_NAME: usize = 64;
 const SHORTEST_RANDOM: usize = 20;
 /// What follows `secret:` in a message, and so is no value.
-const MESSAGE_WORDS: &str = "access already authentication cannot denied does empty error expired failed false \
+const MESSAGE_WORDS: &str = "a access already an authentication cannot denied does empty error expired failed false \
     forbidden incorrect invalid is missing must no none not null permission required the too true unable \
     unauthorized unknown";
 

@@ -74,7 +74,9 @@ impl Redactor {
 
     /// Hides what is secret in a file that a run returned or saved. `name` is its path, such as `state/key.pem`.
     pub fn add_file(&mut self, name: &str, bytes: &[u8]) {
-        let Ok(text) = std::str::from_utf8(bytes) else { return self.known.add(bytes) };
+        let Some(text) = std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) else {
+            return self.known.add(bytes);
+        };
         let assumed = if name.starts_with("credentials") { Assumed::Credential } else { Assumed::Private };
         let own_name = name.rsplit('/').next().unwrap_or(name);
         match (bytes.len() <= LARGEST_PARSED).then(|| serde_json::from_str(text)) {

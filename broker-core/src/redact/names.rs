@@ -39,8 +39,8 @@ const ABOUT: [&str; 13] = [
     "timeout",
 ];
 /// A name that ends in one of these says where a service is, or who signs in.
-const PUBLIC: [&str; 17] = [
-    "user", "username", "login", "host", "hostname", "address", "port", "database", "db", "dbname", "region", "zone",
+const PUBLIC: [&str; 16] = [
+    "user", "username", "host", "hostname", "address", "port", "database", "db", "dbname", "region", "zone",
     "location", "scheme", "protocol", "provider", "version",
 ];
 

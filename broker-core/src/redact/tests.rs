@@ -106,6 +106,7 @@ fn ordinary_words_survive() {
     for text in [
         "No capacity in region eu-west-1 for a large postgres",
         "Secret db-secret: already exists",
+        "expose-password: a path in it matches nothing",
         "cannot read secret: forbidden; secretName: db",
         "ask an administrator why reader cannot reach orders on db.team.svc",
     ] {
