@@ -25,7 +25,7 @@ use crate::{
 
 /// What the broker and the run both have in the sandbox, whatever role the run has in its target.
 /// The broker grants it to itself there, so that it needs no standing right to any Secret or pod.
-const WORKING_ROLE: &str = "edit";
+pub(crate) const WORKING_ROLE: &str = "edit";
 
 pub(crate) struct Sandbox<'a> {
     pub(crate) site: &'a Site,
