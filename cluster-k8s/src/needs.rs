@@ -1,10 +1,12 @@
 //! The rights that a broker needs on either kind of cluster.
 
+use std::collections::BTreeSet;
+
 use broker_core::Fault;
 use futures::future::try_join_all;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
-use crate::{Site, fault};
+use crate::{Site, fault, sandbox::WORKING_ROLE};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 /// A group, a resource and verbs.
@@ -37,9 +39,10 @@ impl Site {
     /// The rights that the broker lacks, such as `create namespaces`.
     pub async fn missing_rights(&self, has_cluster_store: bool) -> Result<Vec<String>, Fault> {
         let (settings, home) = (&self.settings, Some(&*self.settings.namespace));
-        let roles = settings.roles.values().chain([&settings.role]);
+        let named = settings.roles.values().chain([&settings.role]).map(String::as_str);
+        let roles: BTreeSet<_> = named.chain([WORKING_ROLE]).collect();
         let mut all: Vec<_> = EVERYWHERE.into_iter().flat_map(|need| actions(need, None, None)).collect();
-        all.extend(roles.flat_map(|role| actions((RBAC, "clusterroles", "bind get"), None, Some(role))));
+        all.extend(roles.into_iter().flat_map(|role| actions((RBAC, "clusterroles", "bind get"), None, Some(role))));
         all.extend(
             [SECRETS]
                 .into_iter()

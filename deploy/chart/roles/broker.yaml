@@ -7,7 +7,7 @@ rules:
   # Sandboxes, and namespaces for requests that name none.
   - {apiGroups: [""], resources: [namespaces], verbs: [create, delete, get, list]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [create, delete, list]}
-  # Add each role that openshift.sandbox_role or sandbox.roles names.
+  # Every sandbox needs edit. Add each role that openshift.sandbox_role or sandbox.roles names.
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [edit], verbs: [bind, get]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, delete, deletecollection, list]}

@@ -3,7 +3,12 @@
 use serde_json::{Value, json};
 
 use super::helm;
-use crate::support::{Ran, lab::kubectl, merge};
+use crate::support::{
+    Ran, assert_holds,
+    lab::{Lab, kubectl},
+    merge,
+    server::Setup,
+};
 
 fn render(changes: Value) -> Ran {
     let mut values = json!({"image": {"repository": "registry.example/chandler"}});
@@ -52,7 +57,7 @@ fn the_broker_gets_the_rights_that_its_configuration_needs() {
         objects.iter().find(is_role).unwrap()["rules"].as_array().unwrap()
     };
     let binds = rules("ClusterRole").iter().find(|rule| rule["verbs"][0] == "bind").unwrap();
-    assert_eq!(binds["resourceNames"], json!(["admin", "narrow"]));
+    assert_eq!(binds["resourceNames"], json!(["admin", "edit", "narrow"]));
     assert_eq!(rules("Role")[..], [json!({"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "list"]})]);
 }
 
@@ -69,4 +74,18 @@ fn a_mistake_is_refused_by_name() {
     ] {
         render(values).fails_with(cause);
     }
+}
+
+#[tokio::test]
+async fn the_doctor_misses_the_role_that_every_sandbox_needs() {
+    let lab = Lab::new();
+    let setup = lab.admit(Setup::new()).await.with(json!({"openshift": {"sandbox_role": "admin"}}));
+    let setup = lab.with_cluster_store(setup);
+    let (_, token) = lab.service_account(setup.home(), "other").await;
+    lab.write_kubeconfig(&setup.path("kubeconfig"), &token);
+
+    let report = setup.run(&["doctor"]).stdout;
+
+    assert_holds(&report, "bind clusterroles admin");
+    assert_holds(&report, "bind clusterroles edit");
 }

@@ -3,11 +3,11 @@
 {{- $config := .Values.broker.config }}
 {{- $roles := include "chandler.rules" $broker | fromYaml }}
 
-{{- /* It may grant the roles that its configuration names, and no others. */}}
+{{- /* It may grant what every sandbox needs and the roles that its configuration names, and no others. */}}
 {{- $granted := append (dig "sandbox" "roles" dict $config | values) (dig "openshift" "sandbox_role" "edit" $config) }}
 {{- range $roles.ClusterRole }}
 {{- if has "bind" .verbs }}
-{{- $_ := set . "resourceNames" ($granted | uniq | sortAlpha) }}
+{{- $_ := set . "resourceNames" (concat .resourceNames $granted | uniq | sortAlpha) }}
 {{- end }}
 {{- end }}
 {{- include "chandler.account" (merge (dict "roles" $roles) $broker) }}
