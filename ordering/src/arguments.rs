@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use client_osb::shop::Name;
+use client_osb::shop::{Abandon, Name};
 
 use crate::{ParameterFlags, output::Output};
 
@@ -128,11 +128,33 @@ pub(crate) struct Deleting {
     /// Succeed if it does not exist
     #[arg(long)]
     pub(crate) ignore_not_found: bool,
-    /// Forget it without telling its broker, for this reason. What the broker made stays
-    #[arg(long, value_name = "REASON", conflicts_with = "broker", value_parser = reason)]
-    pub(crate) abandon: Option<String>,
+    /// Give up on it, for this reason. Nothing runs, so what the broker made stays
+    #[arg(long, value_name = "REASON", value_parser = reason)]
+    abandon: Option<String>,
+    /// In a cluster, have the broker forget it too, though no deletion was tried. No other cluster can then adopt it
+    #[arg(long, requires = "abandon")]
+    forget: bool,
     #[command(flatten)]
     pub(crate) waiting: Waiting,
+}
+
+impl Deleting {
+    pub(crate) fn abandon(&self) -> Option<Abandon<'_>> {
+        self.abandon.as_deref().map(|reason| Abandon { reason, forget: self.forget })
+    }
+}
+
+/// How an update or an upgrade changes parameters.
+#[derive(Args)]
+pub(crate) struct Changes {
+    #[command(flatten)]
+    pub(crate) parameters: ParameterFlags,
+    /// A parameter to put back to its default
+    #[arg(long, value_name = "NAME")]
+    pub(crate) unset: Vec<String>,
+    /// With --broker, leave out earlier parameters whose values are not known. The broker must be one that keeps them
+    #[arg(long)]
+    pub(crate) partial: bool,
 }
 
 #[derive(Args)]
@@ -175,10 +197,7 @@ pub struct Update {
     #[arg(long)]
     pub(crate) plan: Option<String>,
     #[command(flatten)]
-    pub(crate) parameters: ParameterFlags,
-    /// A parameter to put back to its default
-    #[arg(long, value_name = "NAME")]
-    pub(crate) unset: Vec<String>,
+    pub(crate) changes: Changes,
     #[command(flatten)]
     pub(crate) waiting: Waiting,
     #[command(flatten)]
@@ -201,6 +220,8 @@ pub struct Upgrade {
     /// With --all, only those of this service
     #[arg(long, requires = "all")]
     pub(crate) service: Option<String>,
+    #[command(flatten)]
+    pub(crate) changes: Changes,
     /// How many to upgrade at once. The first one goes alone
     #[arg(long, value_name = "COUNT", default_value = "5")]
     pub(crate) batch_size: std::num::NonZeroUsize,

@@ -20,6 +20,7 @@
 
 mod arguments;
 mod changes;
+mod deletion;
 mod describe;
 mod direct;
 mod listings;
@@ -47,8 +48,8 @@ impl Command {
             Self::Upgrade(arguments) => upgrade::run(shop, arguments).await,
             Self::Bind(arguments) => changes::bind(shop, arguments).await,
             Self::Rotate(arguments) => changes::rotate(shop, arguments).await,
-            Self::Unbind(arguments) => changes::unbind(shop, arguments).await,
-            Self::Deprovision(arguments) => changes::deprovision(shop, arguments).await,
+            Self::Unbind(arguments) => deletion::unbind(shop, arguments).await,
+            Self::Deprovision(arguments) => deletion::deprovision(shop, arguments).await,
             Self::Get(arguments) => listings::get(shop, arguments).await,
             Self::Describe(arguments) => describe::run(shop, arguments).await,
             Self::Logs(arguments) => logs::run(shop, arguments).await,

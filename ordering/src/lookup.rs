@@ -30,6 +30,12 @@ pub(crate) async fn service_of(shop: &dyn Shop, instance: &Item) -> Result<Optio
     Ok(shop.services(Some(&instance.service)).await?.into_iter().find(|service| instance.is_of(service)))
 }
 
+/// The instance's plan. One that has left the catalog has no schemas, and its broker decides alone.
+pub(crate) fn own_plan(service: Option<&Service>, instance: &Item) -> Plan {
+    let listed = service.and_then(|service| service.plans.iter().find(|plan| plan.id == instance.plan_id));
+    listed.cloned().unwrap_or(Plan { bindable: true, ..Plan::default() })
+}
+
 pub(crate) fn plan<'a>(service: &'a Service, given: Option<&str>) -> Result<&'a Plan, Error> {
     let names = || service.plans.iter().map(|plan| &*plan.name);
     match (given, &service.plans[..]) {

@@ -15,7 +15,7 @@ use broker_core::{
 use client_osb::shop::{Error, Kind, Parameters};
 use serde_json::{Value, json};
 
-use crate::{pair, prompts};
+use crate::{arguments::Changes, pair, prompts};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -58,6 +58,13 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
 impl From<Vec<(String, String)>> for ParameterFlags {
     fn from(param: Vec<(String, String)>) -> Self {
         Self { param, param_from_file: Vec::new(), param_file: Vec::new() }
+    }
+}
+
+impl Changes {
+    pub(crate) fn is_empty(&self) -> bool {
+        let ParameterFlags { param, param_from_file, param_file } = &self.parameters;
+        param.is_empty() && param_from_file.is_empty() && param_file.is_empty() && self.unset.is_empty()
     }
 }
 
@@ -179,26 +186,29 @@ impl Form<'_> {
     }
 
     /// The parameters of an update, which needs none.
-    pub(crate) fn changes(self, flags: &ParameterFlags, unset: &[String]) -> Result<Parameters, Error> {
-        let mut values = flags.read(self.schema)?;
+    pub(crate) fn changes(self, changes: &Changes) -> Result<Parameters, Error> {
+        let mut values = changes.parameters.read(self.schema)?;
         let lenient = json!({"properties": self.schema["properties"], "additionalProperties": self.schema["additionalProperties"]});
         Self::check(&broker_core::json::without_nulls(lenient), &values)?;
-        for name in unset {
+        for name in &changes.unset {
             Self::check_name(self.schema, name)?;
             values.insert(name.clone(), Value::Null);
         }
-        Ok(self.split(values))
+        Ok(Parameters { may_be_partial: changes.partial, ..self.split(values) })
     }
 
-    /// Only a single declared word or number is known to hold no secret.
+    /// Whether it is a single word or number that nothing marks as a secret.
+    pub(crate) fn is_harmless(self, name: &str, value: &Value) -> bool {
+        let is_word = value.as_str().is_some_and(|text| !text.contains(['\n', ':', '{']));
+        (is_word || value.is_boolean() || value.is_number()) && !self.is_secret(name)
+    }
+
+    /// Only a declared parameter is known to hold no secret.
     fn split(self, values: Values) -> Parameters {
         let is_plain = |(name, value): &(String, Value)| {
-            let is_simple = value.is_boolean()
-                || value.is_number()
-                || value.as_str().is_some_and(|text| !text.contains(['\n', ':', '{']));
-            is_simple && self.schema["properties"][name].is_object() && !self.is_secret(name)
+            self.is_harmless(name, value) && self.schema["properties"][name].is_object()
         };
         let (plain, secret): (Vec<_>, Vec<_>) = values.0.into_iter().partition(is_plain);
-        Parameters { plain: plain.into_iter().collect(), secret: secret.into_iter().collect() }
+        Parameters { plain: plain.into_iter().collect(), secret: secret.into_iter().collect(), may_be_partial: false }
     }
 }

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use client_osb::shop::{Error, Health, Item, Kind, Order, Shop};
+use client_osb::shop::{Effect, Error, Health, Item, Kind, Order, Parameters, Shop};
 use futures::future::join_all;
 use indicatif::MultiProgress;
 
 use crate::{
-    arguments::Upgrade,
+    arguments::{Changes, Upgrade},
     lookup,
     output::{note, say, table},
+    parameters::Form,
     prompts,
     waiting::wait,
 };
@@ -35,23 +36,54 @@ async fn candidates(shop: &dyn Shop, arguments: &Upgrade) -> Result<Vec<Item>, E
     Ok(all)
 }
 
-async fn upgrade(shop: &dyn Shop, instance: &Item, timeout: Duration, board: &MultiProgress) -> Result<(), Error> {
-    let version = instance.upgrade.as_deref().unwrap_or_default();
-    wait(shop, &shop.place(instance, Order::Upgrade { version }).await?, timeout, board).await?;
-    match shop.find(&instance.name).await?.and_then(|now| now.version) {
-        Some(running) if running == version => {
-            board.suspend(|| say(format!("{} upgraded to {version}", instance.name)))
-        }
-        _ => {
-            Err(Kind::Failed
-                .because(format!("{} was not upgraded; its plan no longer offers {version}", instance.name)))
-        }
+/// They are read once, since they may come from standard input, and so must suit every instance alike.
+async fn parameters(shop: &dyn Shop, all: &[Item], changes: &Changes) -> Result<Parameters, Error> {
+    let Some(first) = all.first().filter(|_| !changes.is_empty()) else { return Ok(Parameters::default()) };
+    if all.iter().any(|other| (&other.service_id, &other.plan_id) != (&first.service_id, &first.plan_id)) {
+        return Err(Kind::Invalid.because("parameters can be given only for instances of one plan; name those"));
     }
+    let plan = lookup::own_plan(lookup::service_of(shop, first).await?.as_ref(), first);
+    // A new version may need a first value for a parameter that is fixed afterwards.
+    let schema = if plan.create_schema.is_null() { &plan.update_schema } else { &plan.create_schema };
+    Form { schema, metadata: &plan.metadata }.changes(changes)
+}
+
+async fn upgrade(
+    shop: &dyn Shop,
+    instance: &Item,
+    parameters: Parameters,
+    timeout: Duration,
+    board: &MultiProgress,
+) -> Result<(), Error> {
+    let (name, version) = (&instance.name, instance.upgrade.as_deref().unwrap_or_default());
+    let ticket = shop.place(instance, Order::Upgrade { version, parameters }).await?;
+    let ending = wait(shop, &ticket, timeout, board).await?;
+    let outcome = match shop.find(name).await?.map(|now| (now.version, now.is_provisioned)) {
+        Some((Some(running), _)) if running == version => match ending.effect {
+            Effect::NothingRan => format!("{name} moved to {version}, and nothing was run"),
+            _ if instance.is_deleted || !instance.is_provisioned => format!("{name} moved to {version}"),
+            _ => format!("{name} upgraded to {version}"),
+        },
+        // A catalog goes on at once with the deletion that was waiting for this version.
+        None => format!("{name} deleted"),
+        Some((None, false)) => format!("what the failed provision of {name} left is deleted"),
+        _ => return Err(Kind::Failed.because(format!("{name} was not upgraded; its plan no longer offers {version}"))),
+    };
+    board.suspend(|| {
+        if !ending.message.is_empty() {
+            note(&ending.message);
+        }
+        say(outcome)
+    })
 }
 
 pub(crate) async fn run(shop: &dyn Shop, arguments: Upgrade) -> Result<(), Error> {
     let all = candidates(shop, &arguments).await?;
-    let Some((first, others)) = all.split_at_checked(1) else { return say("nothing to upgrade") };
+    let Some((first, others)) = all.split_at_checked(1) else {
+        let unused = Kind::Failed.because("there is nothing to upgrade; give the parameters to `chandler update`");
+        return if arguments.changes.is_empty() { say("nothing to upgrade") } else { Err(unused) };
+    };
+    let parameters = parameters(shop, &all, &arguments.changes).await?;
     let row = |it: &Item| {
         let [namespace, from, to] =
             [&it.name.namespace, &it.version, &it.upgrade].map(|text| text.clone().unwrap_or_default());
@@ -64,7 +96,8 @@ pub(crate) async fn run(shop: &dyn Shop, arguments: Upgrade) -> Result<(), Error
     prompts::confirm(&format!("Upgrade these {}?", all.len()), arguments.yes || !arguments.all)?;
     let (board, mut begun) = (MultiProgress::new(), 0);
     for batch in [first].into_iter().chain(others.chunks(arguments.batch_size.get())) {
-        let results = join_all(batch.iter().map(|instance| upgrade(shop, instance, *arguments.timeout, &board))).await;
+        let one = |instance| upgrade(shop, instance, parameters.clone(), *arguments.timeout, &board);
+        let results = join_all(batch.iter().map(one)).await;
         begun += batch.len();
         let failures: Vec<_> = results.into_iter().filter_map(Result::err).collect();
         if let Some(kind) = failures.first().map(|failure| failure.kind) {

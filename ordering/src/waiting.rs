@@ -26,13 +26,13 @@ fn describe_command(name: &Name) -> String {
     }
 }
 
-/// The spinner shows only on a terminal.
+/// Returns how the order ended, if it did not fail. The spinner shows only on a terminal.
 pub(crate) async fn wait(
     shop: &dyn Shop,
     ticket: &Ticket,
     timeout: Duration,
     board: &MultiProgress,
-) -> Result<(), Error> {
+) -> Result<Standing, Error> {
     let style = ProgressStyle::with_template("{spinner} {prefix} [{elapsed}] {wide_msg}")
         .unwrap_or(ProgressStyle::default_spinner());
     let subject = one_line(&format!("the {} of {}", ticket.action, ticket.name.own()));
@@ -44,7 +44,7 @@ pub(crate) async fn wait(
     );
     let (started, mut stuck, mut answered) = (Instant::now(), Duration::ZERO, Instant::now());
     loop {
-        let Standing { health, message, advice, retry_after } = match shop.standing(ticket).await {
+        let Standing { health, effect, message, advice, retry_after } = match shop.standing(ticket).await {
             // These tell of the look, and not of the order.
             Err(error)
                 if matches!(error.kind, Kind::Unavailable | Kind::Failed) && answered.elapsed() < OUTAGE_PATIENCE =>
@@ -58,7 +58,7 @@ pub(crate) async fn wait(
         };
         let explained = |state: &str| format!("{subject} {state}: {message}\n{advice}").trim_end().to_owned();
         match health {
-            Health::Ready => return Ok(()),
+            Health::Ready => return Ok(Standing::done(effect, message)),
             Health::Failed => return Err(Kind::Failed.because(explained("failed"))),
             Health::Stuck if stuck >= STUCK_PATIENCE => return Err(Kind::Unfinished.because(explained("is stuck"))),
             _ if started.elapsed() >= timeout => {

@@ -27,13 +27,15 @@ impl Controller {
         Trust::nobody().and_pem(&settings.broker_authorities).during("reading the brokers' authorities")?;
         let objects = Objects::new(cluster);
         install::check(&objects).await?;
+        install::warn_of_category(&objects).await;
         let authority = Authority::open(&objects, &settings.namespace).await?;
         let certificate = authority.issue(&settings)?;
         let cluster_id = match settings.cluster_id.clone() {
             Some(id) => id,
             None => install::cluster_id(&objects).await?,
         };
-        Ok(Self { context: Arc::new(Context::new(objects, settings, cluster_id)), authority, certificate })
+        let context = Context::new(objects, settings, cluster_id, authority.token("parameters"));
+        Ok(Self { context: Arc::new(context), authority, certificate })
     }
 
     /// The admission webhooks, and `/healthz`.

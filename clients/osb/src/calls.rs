@@ -12,10 +12,16 @@ use serde_json::Value;
 
 use crate::{
     Client, Error,
+    catalog::MAX_NAME_BYTES,
+    hiding,
     transport::{MAX_REPLY_BYTES, Response},
 };
 
 const MAX_OPERATION_CHARACTERS: usize = 10_000;
+/// Servers take no longer one.
+const MAX_URL_BYTES: usize = 8 << 10;
+/// Leaves room in a Secret for what is kept beside them.
+const MAX_CREDENTIALS_BYTES: usize = 900 << 10;
 
 /// An instance, or one of its bindings.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -56,6 +62,13 @@ pub struct Request {
     pub predecessor_binding_id: Option<String>,
 }
 
+impl Request {
+    /// Names a bind's application in both places. It is optional, yet cloud-service-broker refuses a bind without it.
+    pub fn for_app(self, guid: String) -> Self {
+        Self { bind_resource: Some(BindResource { app_guid: Some(guid.clone()) }), app_guid: Some(guid), ..self }
+    }
+}
+
 /// How far a call got.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Progress {
@@ -63,6 +76,8 @@ pub enum Progress {
     Created,
     /// It is as asked, whether by this call or an earlier one.
     Done,
+    /// A delete found nothing to delete.
+    Gone,
     /// The work goes on. Polls pass back this token, if there is one.
     Accepted(Option<String>),
 }
@@ -72,7 +87,7 @@ pub enum Progress {
 pub struct Reply {
     /// How far the call got.
     pub progress: Progress,
-    /// An instance's web interface.
+    /// An instance's web interface, without its password. A URL of over 8 KiB is left out.
     pub dashboard_url: Option<String>,
     /// A fetched instance's offering.
     pub service_id: Option<String>,
@@ -86,6 +101,8 @@ pub struct Reply {
     pub credentials: Values,
     /// A binding's lifetime.
     pub expiry: Expiry,
+    /// Why an update ran nothing, if Chandler's broker says that it did not.
+    pub ran_nothing: Option<String>,
 }
 
 /// The answer to a poll.
@@ -103,16 +120,16 @@ impl Client {
         self.change(self.about(Method::PUT, target, None)?.json(request)).await?.reply()
     }
 
-    /// Updates an instance.
-    pub async fn update(&self, target: &Target, request: &Request) -> Result<Reply, Error> {
+    pub(crate) async fn patch(&self, target: &Target, request: &Request) -> Result<Reply, Error> {
         self.change(self.about(Method::PATCH, target, None)?.json(request)).await?.reply()
     }
 
-    /// Deprovisions or unbinds. What is already gone counts as done.
+    /// Deprovisions or unbinds.
     pub async fn delete(&self, target: &Target) -> Result<Progress, Error> {
         let response = self.change(self.about(Method::DELETE, target, None)?.query(&target.hints())).await?;
         match response.status {
-            200 | 204 | 410 => Ok(Progress::Done),
+            200 | 204 => Ok(Progress::Done),
+            410 => Ok(Progress::Gone),
             202 => response.reply().map(|reply| reply.progress),
             _ => Err(response.refusal()),
         }
@@ -150,7 +167,12 @@ impl Client {
         Ok(Poll { report, retry_after: response.retry_after() })
     }
 
-    fn about(&self, method: Method, target: &Target, last_step: Option<&str>) -> Result<RequestBuilder, Error> {
+    pub(crate) fn about(
+        &self,
+        method: Method,
+        target: &Target,
+        last_step: Option<&str>,
+    ) -> Result<RequestBuilder, Error> {
         let mut path = vec!["service_instances", &target.instance_id];
         path.extend(target.binding_id.iter().flat_map(|id| ["service_bindings", id]).chain(last_step));
         self.request(method, &path)
@@ -179,13 +201,16 @@ impl Response {
         let mut body = self.object()?;
         let operation = text(&body["operation"]);
         if operation.as_ref().is_some_and(|token| token.chars().count() > MAX_OPERATION_CHARACTERS) {
-            return Err(self.malformed(format!("its operation is over {MAX_OPERATION_CHARACTERS} characters long")));
+            return Err(self.too_large(format!("its operation is over {MAX_OPERATION_CHARACTERS} characters long")));
         }
         let credentials = match body["credentials"].take() {
             Value::Object(credentials) => Values(credentials),
             Value::Null => Values::default(),
             _ => return Err(self.malformed("its credentials are not a JSON object")),
         };
+        if credentials.to_json().len() > MAX_CREDENTIALS_BYTES {
+            return Err(self.too_large(format!("its credentials are over {} KiB", MAX_CREDENTIALS_BYTES >> 10)));
+        }
         let time = |name: &str| body["metadata"][name].as_str()?.parse().ok();
         Ok(Reply {
             progress: match self.status {
@@ -193,13 +218,16 @@ impl Response {
                 201 => Progress::Created,
                 _ => Progress::Accepted(operation),
             },
-            dashboard_url: text(&body["dashboard_url"]),
+            dashboard_url: text(&body["dashboard_url"])
+                .filter(|url| url.len() <= MAX_URL_BYTES)
+                .map(|url| hiding::url(&url)),
             service_id: text(&body["service_id"]),
             plan_id: text(&body["plan_id"]),
-            maintenance_version: text(&body["maintenance_info"]["version"]),
+            maintenance_version: text(&body["maintenance_info"]["version"]).filter(|it| it.len() <= MAX_NAME_BYTES),
             parameters: body["parameters"].as_object().cloned().map(Values),
             credentials,
             expiry: Expiry { expires_at: time("expires_at"), renew_before: time("renew_before") },
+            ran_nothing: (body["ran"] == false).then(|| text(&body["description"]).unwrap_or_default()),
         })
     }
 }

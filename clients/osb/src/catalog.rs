@@ -12,7 +12,9 @@ use serde_json::value::RawValue;
 
 use crate::{Client, Error};
 
-const MAX_NAME_BYTES: usize = 1024;
+pub(crate) const MAX_NAME_BYTES: usize = 1024;
+/// Of what an upgrade brings, which is copied into the status of every instance.
+const MAX_RELEASE_NOTES_BYTES: usize = 16 << 10;
 /// Of an offering's or a plan's metadata and schemas. The specification allows a schema 64 kB.
 const MAX_DOCUMENT_BYTES: usize = 512 << 10;
 /// Bounds the memory that a catalog of tiny entries takes once it is read.
@@ -156,8 +158,7 @@ impl Catalog {
         let mut plan_ids = HashSet::new();
         for (index, entry) in plans.iter().enumerate() {
             let plan = serde_json::from_str::<Plan>(entry.get()).map_err(|error| error.to_string());
-            match plan.and_then(|it| check(&it.id, &it.name, &[&it.metadata, &it.schemas], &mut plan_ids).map(|()| it))
-            {
+            match plan.and_then(|plan| check_plan(plan, &mut plan_ids)) {
                 Ok(plan) => offering.plans.push(plan),
                 Err(cause) => self.skip(format!("plan {} of {}: {cause}", index + 1, offering.name)),
             }
@@ -170,6 +171,17 @@ impl Catalog {
             self.skipped.push(reason);
         }
     }
+}
+
+fn check_plan(mut plan: Plan, seen: &mut HashSet<String>) -> Result<Plan, String> {
+    check(&plan.id, &plan.name, &[&plan.metadata, &plan.schemas], seen)?;
+    if let Some(MaintenanceInfo { version, description }) = &mut plan.maintenance_info {
+        if version.len() > MAX_NAME_BYTES {
+            return Err(format!("its version is longer than {MAX_NAME_BYTES} bytes"));
+        }
+        description.iter_mut().for_each(|notes| notes.truncate(notes.floor_char_boundary(MAX_RELEASE_NOTES_BYTES)));
+    }
+    Ok(plan)
 }
 
 fn check(id: &str, name: &str, documents: &[&Option<Json>], seen: &mut HashSet<String>) -> Result<(), String> {
@@ -220,5 +232,11 @@ mod tests {
         assert!(parse(vec![json!(0); MAX_ENTRIES]).unwrap_err().contains("limit of 50000"));
         let heavy = json!({"id": "b", "name": "b", "metadata": {"text": "x".repeat(MAX_DOCUMENT_BYTES)}});
         assert!(parse(vec![heavy]).unwrap().skipped[0].contains("larger than 512 KiB"));
+        let long = "x".repeat(1 << 20);
+        let plan = |id, version, notes| json!({"id": id, "name": id, "maintenance_info": {"version": version, "description": notes}});
+        let catalog = parse(vec![plan("a", &*long, ""), plan("b", "1.0.0", &long)]).unwrap();
+        assert!(catalog.skipped[0].contains("its version is longer"));
+        let notes = catalog.offerings[0].plans[0].maintenance_info.clone().unwrap().description.unwrap();
+        assert_eq!(notes.len(), MAX_RELEASE_NOTES_BYTES);
     }
 }

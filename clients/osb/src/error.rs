@@ -19,6 +19,14 @@ pub enum Error {
         /// What is wrong with the body.
         cause: String,
     },
+    /// The status is one of success, and the reply is past a limit. The same request would get the same reply.
+    #[error("the broker answered {status}, but {cause}")]
+    TooLarge {
+        /// The HTTP status.
+        status: u16,
+        /// Which limit.
+        cause: String,
+    },
     /// The status is not one of success for this call.
     #[error("the broker answered {status}{}{}", after(" ", .code), after(": ", .description))]
     Status {
@@ -52,20 +60,31 @@ impl Error {
         matches!(self, Self::Status { code, .. } if code == wanted)
     }
 
+    /// Whether another operation on the same instance or binding is in the way.
+    pub fn is_busy(&self) -> bool {
+        self.has_code("ConcurrencyError")
+    }
+
+    /// Whether a poll that ended so shows that the broker does not know the operation.
+    pub fn is_unknown_operation(&self) -> bool {
+        [400, 404, 410].into_iter().any(|status| self.has_status(status))
+    }
+
     /// Whether a provision or bind that ended so may have left something that must be deleted.
     pub fn may_leave_orphan(&self) -> bool {
         match self {
             Self::NotSent(_) => false,
-            Self::NoAnswer(_) => true,
+            Self::NoAnswer(_) | Self::TooLarge { .. } => true,
             Self::Malformed { status, .. } => *status != 200,
             Self::Status { status, .. } => !(300..500).contains(status),
         }
     }
 
-    /// Whether the broker objects to the request itself, so that repeating it is of no use.
+    /// Whether repeating the request is of no use: the broker objects to it, or its reply cannot be taken.
     pub fn is_final(&self) -> bool {
-        let passes = self.has_code("ConcurrencyError") || self.has_code("MaintenanceInfoConflict");
-        !passes && [400, 409, 422].into_iter().any(|status| self.has_status(status))
+        let passes = self.is_busy() || self.has_code("MaintenanceInfoConflict");
+        matches!(self, Self::TooLarge { .. })
+            || (!passes && [400, 409, 422].into_iter().any(|status| self.has_status(status)))
     }
 
     /// How long the broker asks to be left alone.

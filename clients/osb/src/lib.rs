@@ -20,10 +20,14 @@ mod calls;
 mod catalog;
 mod error;
 mod extensions;
+pub mod hiding;
 pub mod shop;
 mod transport;
+mod update;
 
 pub use calls::{Poll, Progress, Reply, Request, Target};
 pub use catalog::{Catalog, Offering, Plan};
 pub use error::Error;
+pub use extensions::Abandoned;
 pub use transport::{Client, Endpoint, Login, VERSIONS};
+pub use update::{ParameterChanges, Update, Updated, may_remain};

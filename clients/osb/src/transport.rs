@@ -162,7 +162,7 @@ impl Client {
             let size = response.body.len() + chunk.len();
             if size > max_bytes {
                 let cause = format!("its reply is larger than the limit of {} KiB", max_bytes >> 10);
-                return Err(if status < 300 { response.malformed(cause) } else { response.refusal() });
+                return Err(if status < 300 { response.too_large(cause) } else { response.refusal() });
             }
             if size > MAX_REPLY_BYTES && response.room.is_none() {
                 response.room = self.large_replies.clone().acquire_owned().await.ok();
@@ -202,6 +202,10 @@ impl Response {
 
     pub(crate) fn malformed(&self, cause: impl Into<String>) -> Error {
         Error::Malformed { status: self.status, cause: cause.into() }
+    }
+
+    pub(crate) fn too_large(&self, cause: String) -> Error {
+        Error::TooLarge { status: self.status, cause }
     }
 
     /// Quotes only the fields of an OSB error, never the page of some other server.

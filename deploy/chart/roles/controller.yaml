@@ -24,8 +24,8 @@ rules:
       - serviceplans/status
     verbs: [patch]
   - {apiGroups: [chandler.io], resources: [clusterserviceinstances], verbs: [get, list, patch, watch]}
-  - {apiGroups: [chandler.io], resources: [clusterserviceinstances/status], verbs: [patch]}
-  - {apiGroups: [chandler.io], resources: [serviceaccesspolicies], verbs: [list, watch]}
+  - {apiGroups: [chandler.io], resources: [clusterserviceinstances/status, serviceaccesspolicies/status], verbs: [patch]}
+  - {apiGroups: [chandler.io], resources: [serviceaccesspolicies], verbs: [get, list, watch]}
   # Brokers' logins, parameters and credentials.
   - {apiGroups: [""], resources: [secrets], verbs: [create, delete, get, list, update, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}

@@ -8,32 +8,24 @@ use client_osb::shop::{Error, Health, Item, Name, Standing};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
-use super::{BrokerShop, notebook::Note, target};
+use super::{BrokerShop, notebook::Note, polls::advice, target};
 
 const CALLS_AT_ONCE: usize = 16;
 const PAGE_SIZE: &str = "500";
 
-pub(super) fn advice(action: Action) -> &'static str {
-    match action {
-        Action::Provision => "`chandler logs` may say more. Deprovision it, and provision it again.",
-        Action::Bind => "`chandler logs` may say more. Unbind it, and bind again.",
-        _ => "`chandler logs` may say more. The same command tries again.",
-    }
-}
-
-fn with_state(item: Item, action: Action, Standing { health, message, .. }: Standing) -> Item {
+fn with_state(item: Item, action: Action, Standing { health, message, advice: given, .. }: Standing) -> Item {
     let status = match (health, action) {
         (Health::Working, Action::Provision) => "Provisioning".to_owned(),
         (Health::Working, Action::Update) => "Updating".to_owned(),
         (Health::Working, Action::Bind) => "Binding".to_owned(),
-        (Health::Working, _) => "Deleting".to_owned(),
+        (Health::Working | Health::Stuck, _) => "Deleting".to_owned(),
         _ => format!("{health:?}"),
     };
     Item {
         health,
         status,
         message: if health == Health::Ready { String::new() } else { message },
-        advice: if health == Health::Failed { advice(action) } else { "" }.to_owned(),
+        advice: if health == Health::Failed { advice(action).to_owned() } else { given },
         is_deleted: action.deletes(),
         is_provisioned: health == Health::Ready || action != Action::Provision,
         ..item
@@ -108,9 +100,7 @@ impl BrokerShop {
         if standing.health == Health::Ready && action.deletes() {
             return Ok(None);
         }
-        let (name, Note { service_id, plan_id, version, dashboard_url, created_at, .. }) = (note.name(), note);
-        let item = Item { name, service_id, plan_id, version, dashboard_url, created_at, ..Item::default() };
-        Ok(Some(self.catalog().await?.complete(with_state(item, action, standing))))
+        Ok(Some(self.catalog().await?.complete(with_state(note.item(), action, standing))))
     }
 
     async fn all_noted(&self, is_meant: impl Fn(&Note) -> bool) -> Result<Vec<Item>, Error> {
@@ -137,7 +127,15 @@ impl BrokerShop {
 
     async fn listed_bindings(&self, instance: &Item) -> Result<Option<Vec<Item>>, Error> {
         let path = ["service_instances", &instance.name.instance, "service_bindings"];
-        self.listing(&path, "bindings", None, |entry| listed(entry, binding_of(instance, text(&entry["id"])))).await
+        let read = |entry: &Value| {
+            let item = listed(entry, binding_of(instance, text(&entry["id"])));
+            let pending = self.notebook.read(&item.name).and_then(|note| note.pending);
+            match pending.and_then(|pending| pending.flaw).filter(|_| item.health == Health::Ready) {
+                Some(flaw) => with_state(item, Action::Bind, Standing::new(Health::Failed, flaw)),
+                None => item,
+            }
+        };
+        self.listing(&path, "bindings", None, read).await
     }
 
     async fn own_bindings(&self, instance: &Item) -> Result<Vec<Item>, Error> {

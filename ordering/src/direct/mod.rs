@@ -1,14 +1,17 @@
 //! One broker as a shop, with no catalog in between. A name is an id.
 
 mod account;
+mod bindings;
 mod catalog;
 mod items;
 mod notebook;
 mod orders;
+mod polls;
+mod updates;
 
 use broker_core::{Values, async_trait, json::text};
 use client_osb::{
-    Client, Target,
+    Client, Target, hiding,
     shop::{Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket},
 };
 use notebook::Notebook;
@@ -87,11 +90,7 @@ impl Shop for BrokerShop {
                 shown.map_or((None, item.dashboard_url), |it| (it.parameters, it.dashboard_url));
             let plan = self.catalog().await?.plan(&item).map(catalog::plan).unwrap_or_default();
             let form = Form { schema: &plan.create_schema, metadata: &plan.metadata };
-            for (_, value) in
-                item.parameters.iter_mut().flat_map(|all| all.iter_mut()).filter(|(name, _)| form.is_secret(name))
-            {
-                *value = "<redacted>".into();
-            }
+            item.parameters = item.parameters.map(|all| hiding::parameters(all, |name| form.is_secret(name)));
         }
         Ok(Some(item))
     }
@@ -101,10 +100,11 @@ impl Shop for BrokerShop {
     }
 
     async fn standing(&self, ticket: &Ticket) -> Result<Standing, Error> {
-        match serde_json::from_value(ticket.mark.clone()) {
-            Ok(mut note) => self.follow(&mut note).await,
-            Err(error) => Err(Kind::Invalid.because(format!("this is not a ticket of this broker: {error}"))),
-        }
+        self.standing_of(ticket).await
+    }
+
+    fn remembered(&self, instance: &str) -> Vec<Item> {
+        self.notebook.all().iter().filter(|note| note.instance == instance).map(notebook::Note::item).collect()
     }
 
     async fn credentials(&self, binding: &Item) -> Result<Values, Error> {
@@ -117,7 +117,8 @@ impl Shop for BrokerShop {
         let reply = self.client().await?.fetch(&target(binding)).await?;
         reply
             .map(|reply| reply.credentials)
-            .ok_or_else(|| Kind::NotFound.because(format!("{} has no credentials", binding.name)))
+            .filter(|credentials| !credentials.is_empty())
+            .ok_or_else(|| Kind::NotFound.because(format!("the broker shows no credentials of {}", binding.name)))
     }
 
     async fn history(&self, _: &Item) -> Result<Vec<Entry>, Error> {

@@ -2,13 +2,16 @@
 
 use std::{fs, io::Write, path::PathBuf};
 
-use broker_core::{Action, ids};
-use client_osb::shop::{Error, Kind, Name};
+use broker_core::{Action, Values, ids};
+use client_osb::{
+    Target,
+    shop::{Error, Item, Kind, Name},
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-/// It holds no parameter and no credential.
+/// It holds no credential, and no parameter that could be a secret.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Note {
     pub(super) instance: String,
@@ -19,6 +22,12 @@ pub(super) struct Note {
     pub(super) version: Option<String>,
     pub(super) dashboard_url: Option<String>,
     pub(super) created_at: Option<Timestamp>,
+    /// What another product's instance was given, to be sent again. Null stands for a value that is not kept.
+    #[serde(default)]
+    pub(super) parameters: Values,
+    /// A digest of a binding's credentials, by which to tell whether a successor's are new.
+    #[serde(default)]
+    pub(super) fingerprint: Option<String>,
     pub(super) pending: Option<Pending>,
 }
 
@@ -30,6 +39,14 @@ pub(super) struct Pending {
     /// What an update leads to.
     pub(super) plan_id: String,
     pub(super) version: Option<String>,
+    #[serde(default)]
+    pub(super) parameters: Values,
+    /// The binding that a rotation succeeds, and its fingerprint.
+    #[serde(default)]
+    pub(super) predecessor: Option<(String, Option<String>)>,
+    /// Why a bind that the broker finished is of no use.
+    #[serde(default)]
+    pub(super) flaw: Option<String>,
 }
 
 /// A folder with one file for each note, so that commands at once do not disturb each other.
@@ -73,7 +90,40 @@ impl Notebook {
 }
 
 impl Note {
+    pub(super) fn of(name: &Name, like: &Item) -> Self {
+        Self {
+            instance: name.instance.clone(),
+            binding: name.binding.clone(),
+            namespace: like.name.namespace.clone(),
+            service_id: like.service_id.clone(),
+            plan_id: like.plan_id.clone(),
+            version: like.version.clone(),
+            dashboard_url: like.dashboard_url.clone(),
+            created_at: like.created_at,
+            parameters: Values::default(),
+            fingerprint: None,
+            pending: None,
+        }
+    }
+
     pub(super) fn name(&self) -> Name {
         Name { namespace: self.namespace.clone(), instance: self.instance.clone(), binding: self.binding.clone() }
+    }
+
+    pub(super) fn item(&self) -> Item {
+        let Self { service_id, plan_id, version, dashboard_url, created_at, .. } = self.clone();
+        let dashboard_url = dashboard_url.as_deref().map(client_osb::hiding::url);
+        Item { name: self.name(), service_id, plan_id, version, dashboard_url, created_at, ..Item::default() }
+    }
+
+    pub(super) fn target(&self) -> Target {
+        let Self { instance, binding, service_id, plan_id, .. } = self.clone();
+        Target { instance_id: instance, binding_id: binding, service_id, plan_id }
+    }
+
+    /// An operation that leaves plan, version and parameters as they are.
+    pub(super) fn begin(&self, action: Action) -> Pending {
+        let Self { plan_id, version, parameters, .. } = self.clone();
+        Pending { action, token: None, plan_id, version, parameters, predecessor: None, flaw: None }
     }
 }

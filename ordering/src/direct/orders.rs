@@ -1,54 +1,42 @@
-//! Each order as a call to the broker, and the polls that follow it.
+//! Each order as a call to the broker.
 
-use broker_core::{
-    Action, Values,
-    osb::{MaintenanceInfo, State},
-};
+use broker_core::{Action, Values, osb::MaintenanceInfo};
 use client_osb::{
-    Progress, Request, Target,
-    shop::{Error, Health, Item, Kind, Name, Order, Parameters, Standing, Ticket},
+    Abandoned, Progress, Reply, Request,
+    shop::{Effect, Error, Item, Kind, Order, Parameters, Plan, Service, Ticket},
 };
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
     BrokerShop,
-    items::advice,
     notebook::{Note, Pending},
+    updates,
 };
 
 /// The protocol wants an organization and a space even from a caller that has neither.
 const NOWHERE: &str = "chandler";
 
-fn given(parameters: &Parameters) -> Option<Values> {
+/// What a ticket holds.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Mark {
+    pub(super) note: Note,
+    /// What to say once the order has succeeded.
+    pub(super) ending: (Effect, String),
+}
+
+pub(super) fn given(parameters: &Parameters) -> Option<Values> {
     Some(parameters.all()).filter(|all| !all.is_empty())
 }
 
-fn info(version: Option<&str>) -> Option<MaintenanceInfo> {
-    version.map(|version| MaintenanceInfo { version: version.to_owned(), description: None })
+pub(super) fn ticket(note: Note, action: Action, ending: (Effect, String), credentials: Option<Values>) -> Ticket {
+    let has_ended = note.pending.as_ref().is_none_or(|pending| pending.flaw.is_some());
+    Ticket { name: note.name(), action, has_ended, mark: json!(Mark { note, ending }), credentials }
 }
 
 impl Note {
-    fn of(name: &Name, like: &Item) -> Self {
-        Self {
-            instance: name.instance.clone(),
-            binding: name.binding.clone(),
-            namespace: like.name.namespace.clone(),
-            service_id: like.service_id.clone(),
-            plan_id: like.plan_id.clone(),
-            version: like.version.clone(),
-            dashboard_url: like.dashboard_url.clone(),
-            created_at: like.created_at,
-            pending: None,
-        }
-    }
-
-    fn target(&self) -> Target {
-        let Self { instance, binding, service_id, plan_id, .. } = self.clone();
-        Target { instance_id: instance, binding_id: binding, service_id, plan_id }
-    }
-
-    fn request(&self) -> Request {
+    pub(super) fn request(&self) -> Request {
         let place = self.namespace.iter().flat_map(|name| [("platform", "kubernetes"), ("namespace", name)]);
         let context = [("platform", "chandler"), ("instance_name", &self.instance)].into_iter().chain(place).collect();
         Request {
@@ -58,143 +46,124 @@ impl Note {
             ..Request::default()
         }
     }
+
+    /// The organization and the space.
+    pub(super) fn owner(&self) -> (String, String) {
+        (NOWHERE.to_owned(), self.namespace.clone().unwrap_or(NOWHERE.to_owned()))
+    }
 }
 
 impl BrokerShop {
-    /// The first of `NAME-2`, `NAME-3` and so on that comes after this binding and is free.
-    async fn successor(&self, binding: &Item) -> Result<Name, Error> {
-        let own = binding.name.own();
-        let numbered =
-            own.rsplit_once('-').and_then(|(stem, number)| Some((stem, u64::from(number.parse::<u16>().ok()?))));
-        let (stem, mut number) = numbered.unwrap_or((own, 1));
-        loop {
-            number += 1;
-            let name = Name { binding: Some(format!("{stem}-{number}")), ..binding.name.clone() };
-            if self.find_binding(binding, &name).await?.is_none() {
-                return Ok(name);
+    pub(super) async fn send(&self, item: &Item, order: Order<'_>) -> Result<Ticket, Error> {
+        let action = order.action(&item.name);
+        match order {
+            Order::Provision { service, plan, parameters } => self.provision(item, service, plan, &parameters).await,
+            Order::Update { plan, parameters } => self.update(item, plan, None, &parameters).await,
+            Order::Upgrade { version, parameters } => self.update(item, None, Some(version), &parameters).await,
+            Order::Bind { instance, parameters } => self.bind(&item.name, instance, &parameters).await,
+            Order::Rotate => self.rotate(item).await,
+            Order::Delete { abandon: Some(abandon) } => self.abandon(item, action, abandon.reason).await,
+            Order::Delete { abandon: None } => {
+                let mut note = self.note_of(item);
+                self.delete(&mut note, action).await?;
+                Ok(ticket(note, action, Default::default(), None))
             }
         }
     }
 
-    async fn prepare(&self, item: &Item, order: &Order<'_>) -> Result<(Note, Request), Error> {
-        let (mut note, now) = (Note::of(&item.name, item), Some(Timestamp::now()));
-        let change = Request {
-            plan_id: None,
-            // Left out, it stays as the platform that made the instance gave it.
-            context: Values::default(),
-            previous_values: Some(json!({"service_id": item.service_id, "plan_id": item.plan_id})),
-            ..note.request()
-        };
-        let request = match order {
-            Order::Provision { service, plan, parameters } => {
-                (note.service_id, note.plan_id, note.version) =
-                    (service.id.clone(), plan.id.clone(), plan.version.clone());
-                (note.namespace, note.created_at) = (self.namespace.clone(), now);
-                let space = note.namespace.clone().unwrap_or(NOWHERE.to_owned());
-                let (organization_guid, space_guid) = (Some(NOWHERE.to_owned()), Some(space));
-                Request {
-                    parameters: given(parameters),
-                    maintenance_info: info(plan.version.as_deref()),
-                    organization_guid,
-                    space_guid,
-                    ..note.request()
-                }
-            }
-            Order::Update { plan, parameters } => {
-                Request { plan_id: plan.map(|plan| plan.id.clone()), parameters: given(parameters), ..change }
-            }
-            Order::Upgrade { version } => Request { maintenance_info: info(Some(version)), ..change },
-            Order::Bind { instance, parameters } => {
-                note = Note { version: None, dashboard_url: None, created_at: now, ..Note::of(&item.name, instance) };
-                Request { parameters: given(parameters), ..note.request() }
-            }
-            Order::Rotate => {
-                if self.catalog().await?.plan(item).is_some_and(|plan| plan.binding_rotatable != Some(true)) {
-                    let advice = "bind under another name, and then unbind this one";
-                    return Err(Kind::Invalid.because(format!("plan {} does not rotate bindings; {advice}", item.plan)));
-                }
-                note = Note { created_at: now, ..Note::of(&self.successor(item).await?, item) };
-                Request { predecessor_binding_id: item.name.binding.clone(), ..note.request() }
-            }
-            Order::Delete { abandon: Some(_) } => return Err(Kind::Invalid.because("only a catalog can abandon")),
-            Order::Delete { abandon: None } => change,
-        };
-        Ok((note, request))
+    /// The item as a note, with what only an earlier note knows.
+    pub(super) fn note_of(&self, item: &Item) -> Note {
+        let earlier = self.notebook.read(&item.name).map(|note| (note.parameters, note.fingerprint));
+        let (parameters, fingerprint) = earlier.unwrap_or_default();
+        Note { parameters, fingerprint, ..Note::of(&item.name, item) }
     }
 
-    pub(super) async fn send(&self, item: &Item, order: Order<'_>) -> Result<Ticket, Error> {
-        let (client, action) = (self.client().await?, order.action(&item.name));
-        let (mut note, request) = self.prepare(item, &order).await?;
-        let (target, earlier) = (note.target(), self.notebook.read(&note.name()));
-        let mut pending = Pending {
-            action,
-            token: None,
-            plan_id: request.plan_id.clone().unwrap_or(note.plan_id.clone()),
-            version: request.maintenance_info.as_ref().map(|info| info.version.clone()).or(note.version.clone()),
+    async fn provision(
+        &self,
+        item: &Item,
+        service: &Service,
+        plan: &Plan,
+        parameters: &Parameters,
+    ) -> Result<Ticket, Error> {
+        let mut note = Note {
+            service_id: service.id.clone(),
+            plan_id: plan.id.clone(),
+            version: plan.version.clone(),
+            namespace: self.namespace.clone(),
+            created_at: Some(Timestamp::now()),
+            parameters: updates::to_note(plan, parameters.all()),
+            ..Note::of(&item.name, item)
         };
+        let (organization, space) = note.owner();
+        let request = Request {
+            parameters: given(parameters),
+            maintenance_info: plan.version.clone().map(|version| MaintenanceInfo { version, description: None }),
+            organization_guid: Some(organization),
+            space_guid: Some(space),
+            ..note.request()
+        };
+        let pending = note.begin(Action::Provision);
+        let reply = self.create(&note, &pending, &request).await??;
+        note.dashboard_url = reply.dashboard_url;
+        self.record(&mut note, pending, reply.progress)?;
+        Ok(ticket(note, Action::Provision, Default::default(), None))
+    }
+
+    /// Provisions or binds. The inner result is the broker's answer.
+    pub(super) async fn create(
+        &self,
+        note: &Note,
+        pending: &Pending,
+        request: &Request,
+    ) -> Result<Result<Reply, client_osb::Error>, Error> {
+        let client = self.client().await?;
         // A call that gets no answer may still make something, which must then be found to be deleted.
-        let is_new = earlier.is_none() && matches!(action, Action::Provision | Action::Bind);
+        let is_new = self.notebook.read(&note.name()).is_none();
         if is_new {
             self.notebook.write(&Note { pending: Some(pending.clone()), ..note.clone() })?;
         }
-        let answer = match action {
-            Action::Provision | Action::Bind => {
-                client.create(&target, &request).await.map(|reply| (reply.progress.clone(), Some(reply)))
-            }
-            Action::Update => client.update(&target, &request).await.map(|reply| (reply.progress.clone(), Some(reply))),
-            Action::Deprovision | Action::Unbind => client.delete(&target).await.map(|progress| (progress, None)),
-        };
+        let answer = client.create(&note.target(), request).await;
         if is_new && answer.as_ref().is_err_and(|error| !error.may_leave_orphan()) {
             self.notebook.forget(&note.name());
         }
-        let (progress, reply) = answer?;
-        note.dashboard_url = reply.as_ref().and_then(|reply| reply.dashboard_url.clone()).or(note.dashboard_url);
-        let credentials = match progress {
-            Progress::Accepted(token) => {
-                pending.token = token;
-                note.pending = Some(pending);
-                self.notebook.write(&note)?;
-                None
-            }
-            _ => {
-                self.conclude(&mut note, pending)?;
-                reply.map(|reply| reply.credentials)
-            }
-        };
-        Ok(Ticket { name: note.name(), action, mark: json!(note), credentials })
+        Ok(answer)
     }
 
-    fn conclude(&self, note: &mut Note, done: Pending) -> Result<(), Error> {
-        (note.plan_id, note.version, note.pending) = (done.plan_id, done.version, None);
+    pub(super) async fn delete(&self, note: &mut Note, action: Action) -> Result<(), Error> {
+        let (progress, pending) = (self.client().await?.delete(&note.target()).await?, note.begin(action));
+        self.record(note, pending, progress)
+    }
+
+    /// A broker that is dead, or cannot forget, leaves only the note to give up.
+    async fn abandon(&self, item: &Item, action: Action, reason: &str) -> Result<Ticket, Error> {
+        let (note, client) = (Note::of(&item.name, item), self.catalog.get().map_or(&self.client, |it| &it.client));
+        let (answer, is_noted) =
+            (client.abandon(&note.target(), reason).await, self.notebook.read(&item.name).is_some());
+        let remark = Abandoned::describe(&answer);
+        match answer.map_err(Error::from) {
+            Err(error) if error.kind != Kind::Unavailable || !is_noted => return Err(error),
+            Ok(Abandoned::Unsupported) if !is_noted => {
+                return Err(Kind::Failed.because(format!("{} was not abandoned. {remark}", item.name)));
+            }
+            _ => self.notebook.forget(&item.name),
+        }
+        Ok(ticket(note, action, (Effect::AsAsked, remark), None))
+    }
+
+    /// Notes how far a call got.
+    pub(super) fn record(&self, note: &mut Note, pending: Pending, progress: Progress) -> Result<(), Error> {
+        let Progress::Accepted(token) = progress else { return self.conclude(note, pending) };
+        note.pending = Some(Pending { token, ..pending });
+        self.notebook.write(note)
+    }
+
+    pub(super) fn conclude(&self, note: &mut Note, done: Pending) -> Result<(), Error> {
+        (note.plan_id, note.version, note.parameters, note.pending) =
+            (done.plan_id, done.version, done.parameters, None);
         if done.action.deletes() {
             self.notebook.forget(&note.name());
             return Ok(());
         }
         self.notebook.write(note)
-    }
-
-    /// Polls the note's operation once, if it has one.
-    pub(super) async fn follow(&self, note: &mut Note) -> Result<Standing, Error> {
-        let Some(pending) = note.pending.clone() else { return Ok(Standing::new(Health::Ready, "")) };
-        let failed = |message: String| Standing {
-            advice: advice(pending.action).to_owned(),
-            ..Standing::new(Health::Failed, message)
-        };
-        match self.client().await?.poll(&note.target(), pending.token.as_deref()).await {
-            Ok(poll) if poll.report.state == State::InProgress => {
-                return Ok(Standing {
-                    retry_after: poll.retry_after,
-                    ..Standing::new(Health::Working, poll.report.description)
-                });
-            }
-            Ok(poll) if poll.report.state == State::Failed => return Ok(failed(poll.report.description)),
-            Ok(_) => {}
-            Err(error) if error.has_status(410) && pending.action.deletes() => {}
-            Err(error) if [400, 404, 410, 501].into_iter().any(|status| error.has_status(status)) => {
-                return Ok(failed(format!("its outcome is unknown: {error}")));
-            }
-            Err(error) => return Err(error.into()),
-        }
-        self.conclude(note, pending).map(|()| Standing::new(Health::Ready, ""))
     }
 }

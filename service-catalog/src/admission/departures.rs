@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::{Admission, Draft, draft::has_finalizer};
 use crate::{
-    api::{Deletion, Family, Key, options},
+    api::{Binding, Deletion, Family, Key, options},
+    instance::abandoned,
     runtime::{Context, event},
 };
 
@@ -36,7 +37,14 @@ async fn audit(context: &Context, draft: &Draft, key: &Key) {
     let message = match asked.filter(|_| asked != was_asked) {
         Some(reason) => format!("{user} asked that a deletion not reach the broker: {reason:.200}"),
         None if exists_at_broker && has_finalizer(&draft.old) && !has_finalizer(&draft.new) => {
-            format!("{user} removed the finalizer, so a deletion will not reach the broker")
+            let message = format!("{user} removed the finalizer, so a deletion will not reach the broker");
+            if let Some(binding) = draft.read_old::<Binding>().filter(|_| key.family == Family::Binding)
+                && let Err(error) =
+                    abandoned::note(&context.objects, &binding, &binding.ids_at_broker(), &message).await
+            {
+                tracing::warn!(%error, "an abandoned binding was not noted on its instance");
+            }
+            message
         }
         None => return,
     };

@@ -30,6 +30,7 @@ pub(crate) use self::order::FINALIZER_EDITORS;
 use crate::{
     api::{Family, Kind},
     install::Authority,
+    instance::coverage,
     runtime::{Context, Halt, Outcome, blocked},
 };
 
@@ -86,6 +87,13 @@ async fn review(
         (_, Family::Broker) => broker::admit(&admission.context, &mut draft).await,
         (_, Family::Instance) => instance::admit(&admission, &mut draft).await,
         (_, Family::Binding) => binding::admit(&admission.context, &mut draft).await,
+        (_, Family::Policy) => {
+            // Refusing it would leave a plan open for as long as its policy has to wait for it.
+            if let Ok(policy) = draft.read() {
+                draft.warnings.extend(coverage::mistake(&admission.context.objects, &policy).await.ok().flatten());
+            }
+            Ok(())
+        }
         _ => entries::admit(&mut draft),
     };
     Json(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": answer(&draft, outcome)}))

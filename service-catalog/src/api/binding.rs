@@ -71,6 +71,8 @@ pub(crate) struct BindingDetails {
     #[serde(rename = "firstIDSpent", skip_serializing_if = "is_default")]
     pub(crate) first_id_spent: bool,
     #[serde(skip_serializing_if = "is_default")]
+    pub(crate) refused_rotation: Option<RefusedRotation>,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) bound_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) renew_before: Option<Timestamp>,
@@ -101,6 +103,24 @@ pub(crate) struct Retired {
     /// Unset until the Secret holds its successor.
     pub(crate) unbind_at: Option<Timestamp>,
     pub(crate) expires_at: Option<Timestamp>,
+    /// It has the credentials in use, which unbinding it might revoke. It stays for as long as they do.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_duplicate: bool,
+}
+
+impl Retired {
+    pub(crate) fn due_now(external_id: String) -> Self {
+        Self { external_id, unbind_at: Some(Timestamp::now()), ..Self::default() }
+    }
+}
+
+/// A request for which the broker had no new credentials. It is not made again before those in use expire.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct RefusedRotation {
+    pub(crate) parameter_checksum: String,
+    pub(crate) rotation_request: Option<String>,
+    pub(crate) message: String,
 }
 
 impl Binding {
@@ -119,6 +139,13 @@ impl Binding {
     pub(crate) fn sources(&self) -> Vec<Key> {
         let added = self.spec.secret_transforms.iter().filter_map(|transform| transform.source(self.namespace()));
         added.chain(self.spec.order.secrets(self.namespace())).collect()
+    }
+
+    /// Every id that the broker may have.
+    pub(crate) fn ids_at_broker(&self) -> Vec<String> {
+        let retired = self.status.retired.iter().map(|old| &old.external_id);
+        let ids = [&self.status.external_id, &self.status.pending_id].into_iter().chain(retired);
+        ids.filter(|id| self.exists_at_broker() && !id.is_empty()).cloned().collect()
     }
 
     pub(crate) fn is_bound(&self) -> bool {

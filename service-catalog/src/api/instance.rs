@@ -1,11 +1,13 @@
 //! ServiceInstance and ClusterServiceInstance.
 
+use std::collections::BTreeMap;
+
 use broker_core::{Values, osb::MaintenanceInfo};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Family, Key, Need, Object, Operation, Order, Spec, Tracked, is_default};
+use super::{Family, Key, Need, Object, Operation, Order, Properties, Spec, Tracked, is_default};
 
 pub(crate) type Instance = Object<InstanceSpec, Tracked<InstanceDetails>>;
 
@@ -103,6 +105,23 @@ pub(crate) struct InstanceDetails {
     /// A digest of an update that the broker said must not be sent again.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) unrepeatable_update: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) spent_upgrade: Option<SpentUpgrade>,
+    /// What an upgrade leads to that is being polled in the middle of a deletion.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) upgrade_for_deletion: Option<Properties>,
+    /// By id, why each binding was abandoned that the broker still has. Written for the bindings, at any time.
+    #[serde(skip_serializing)]
+    pub(crate) abandoned_bindings: BTreeMap<String, String>,
+}
+
+/// An upgrade that failed or was not offered. Its annotation asks for nothing more until `updateRequests` is raised.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct SpentUpgrade {
+    pub(crate) version: String,
+    pub(crate) update_requests: i64,
+    pub(crate) message: String,
 }
 
 impl Instance {
@@ -112,6 +131,10 @@ impl Instance {
 
     pub(crate) fn exists_at_broker(&self) -> bool {
         self.status.deprovision_status == Need::Required
+    }
+
+    pub(crate) fn running_version(&self) -> Option<&str> {
+        self.status.properties()?.maintenance_version.as_deref()
     }
 
     /// The class or plan that admission resolved.

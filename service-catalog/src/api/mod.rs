@@ -9,14 +9,14 @@ pub(crate) mod names;
 pub(crate) mod options;
 mod status;
 
-pub(crate) use binding::{Binding, BindingDetails, BindingSpec, BoundInstance, Retired, Transform};
+pub(crate) use binding::{Binding, BindingDetails, BindingSpec, BoundInstance, RefusedRotation, Retired, Transform};
 pub(crate) use broker::{Broker, BrokerDetails, BrokerSpec};
 pub(crate) use entries::{Class, Entry, EntryDetails, EntrySpec, Plan};
-pub(crate) use instance::{Choice, Form, Instance, InstanceDetails, InstanceSpec};
+pub(crate) use instance::{Choice, Form, Instance, InstanceDetails, InstanceSpec, SpentUpgrade};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub(crate) use kind::{CATALOG_GROUP, Family, Key, Kind};
 use serde::{Deserialize, Deserializer, Serialize};
-pub(crate) use status::{Condition, Deletion, Need, Operation, Properties, Service, Status, Tracked, User};
+pub(crate) use status::{Condition, Deletion, Need, Operation, Pause, Properties, Service, Status, Tracked, User};
 
 /// `svcat --abandon` removes exactly this one.
 pub(crate) const FINALIZER: &str = "kubernetes-incubator/service-catalog";
@@ -69,6 +69,12 @@ impl<S: Default, D: Default> Object<S, D> {
 
     pub(crate) fn is_flagged(&self, annotation: &str) -> bool {
         self.annotation(annotation).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
+    }
+
+    /// The annotations by which a user asks for something.
+    pub(crate) fn options(&self) -> Vec<(&String, &String)> {
+        let annotations = self.metadata.annotations.iter().flatten();
+        annotations.filter(|(name, _)| name.starts_with("chandler.io/") && *name != options::CURRENT_ID).collect()
     }
 
     pub(crate) fn is_deleted(&self) -> bool {

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-/// With any reason as its value, a deletion leaves the broker untold.
+/// With any reason as its value, a deletion runs nothing at the broker.
 pub(crate) const ABANDON: &str = "chandler.io/abandon";
+/// The broker is to forget what is abandoned, even though another cluster could still adopt it.
+pub(crate) const FORGET: &str = "chandler.io/forget";
 /// The finalizer was removed by an uninstall, and not by someone who meant to abandon the object.
 pub(crate) const RELEASED: &str = "chandler.io/released";
 pub(crate) const PROTECTION: &str = "chandler.io/deletion-protection";

@@ -70,8 +70,9 @@ impl<D: Default> Status<D> {
 
     /// Clients show the last condition, so the one that matters most goes there.
     fn summarise(&mut self) {
-        self.conditions
-            .sort_by_key(|it| (["Ready", "Failed"].iter().position(|kind| *kind == it.kind), it.kind.clone()));
+        self.conditions.sort_by_key(|it| {
+            (["Ready", "Failed", "Deleted"].iter().position(|kind| *kind == it.kind), it.kind.clone())
+        });
         let state = self.conditions.last().map(|last| if last.status == "True" { &last.kind } else { &last.reason });
         self.last_condition_state = state.cloned().unwrap_or_default();
     }
@@ -109,6 +110,11 @@ pub(crate) struct Tracked<D: Default> {
     /// A digest of the request that failed for good. Another request starts anew.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) failed_request: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) pause: Option<Pause>,
+    /// The broker has begun this object's deletion, so no other cluster can want to adopt what is left.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) deletion_begun: bool,
     /// Written by admission, which alone sees who deletes.
     #[serde(skip_serializing)]
     pub(crate) deleted_by: Option<Deletion>,
@@ -130,6 +136,14 @@ impl<D: Default> Tracked<D> {
     pub(crate) fn properties(&self) -> Option<&Properties> {
         self.external_properties.as_ref().or(self.in_progress_properties.as_ref())
     }
+}
+
+/// A broker's `Retry-After`. It is stored, so that neither a restart nor an unrelated change cuts it short.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pause {
+    pub(crate) until: Timestamp,
+    /// A digest of what people had asked for. Asking for something else ends the pause.
+    pub(crate) request: String,
 }
 
 /// In JSON the details lie beside the common fields, and so they do here.
@@ -218,6 +232,12 @@ pub(crate) struct Properties {
     pub(crate) parameters: Value,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) parameter_checksum: String,
+    /// A keyed digest of each of an instance's parameters that is not shown, to tell which of them an update changes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) parameter_digests: BTreeMap<String, String>,
+    /// The parameters that an update removes, at a broker that may keep them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) may_remain: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) user_info: Option<User>,
     #[serde(skip_serializing_if = "is_default")]

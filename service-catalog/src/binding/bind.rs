@@ -1,12 +1,10 @@
 //! Making the next OSB binding, whether it is the first or a successor.
 
-use std::time::Duration;
-
-use broker_core::{ids, osb::BindResource};
+use broker_core::ids;
 use client_osb::{Error, Progress, Reply, Request};
 use jiff::Timestamp;
 
-use super::{BindingWork, ROTATED, credentials::Kept, progress_condition, recorded_call, secret, unbind};
+use super::{BindingWork, progress_condition, receipt, recorded_call, secret, unbind};
 use crate::{
     api::{BoundInstance, Family, Instance, Need, Operation, Properties, Retired, names, options},
     instance::{Offer, policy},
@@ -63,11 +61,19 @@ async fn bindable_instance(work: &BindingWork<'_>) -> Outcome<(Instance, Offer)>
     }
 }
 
+/// What the next bind would ask for.
+pub(super) fn asked(work: &BindingWork<'_>, parameters: Option<&Parameters>) -> Properties {
+    let in_use = || work.status.external_properties.clone().filter(|_| work.is_bound());
+    Properties {
+        rotation_request: work.annotation(options::ROTATE).map(str::to_owned),
+        user_info: work.spec.order.user_info.clone(),
+        ..parameters.map(Parameters::properties).or_else(in_use).unwrap_or_default()
+    }
+}
+
 pub(super) async fn start(work: &mut BindingWork<'_>, parameters: Outcome<Parameters>, is_delivered: bool) -> Outcome {
     let in_use = work.status.external_properties.clone().filter(|_| work.is_bound());
-    let mut properties = parameters.as_ref().map(Parameters::properties).ok().or(in_use.clone()).unwrap_or_default();
-    properties.rotation_request = work.annotation(options::ROTATE).map(str::to_owned);
-    properties.user_info = work.spec.order.user_info.clone();
+    let properties = asked(work, parameters.as_ref().ok());
     let was_refused = work.status.failed_request == request_digest(&properties);
     if was_refused && !work.is_bound() {
         return Ok(());
@@ -108,7 +114,14 @@ pub(super) async fn start(work: &mut BindingWork<'_>, parameters: Outcome<Parame
             work.start_polling(token).await?;
             follow(work, &call).await
         }
-        Ok(reply) => receive(work, reply).await,
+        // The broker had it already, and need hand out its credentials only once.
+        Ok(reply) if reply.progress == Progress::Done && reply.credentials.is_empty() && work.status.may_predate => {
+            receipt::take_over_unseen(work)
+        }
+        Ok(reply) if reply.progress == Progress::Done && reply.credentials.is_empty() && is_repeat => {
+            abandon_attempt(work, Problem::new(FAILED, "the broker did not give the credentials again")).await
+        }
+        Ok(reply) => receipt::receive(work, reply).await,
         Err(error) => take_error(work, &call, &error, is_repeat).await,
     }
 }
@@ -133,16 +146,17 @@ async fn next_id(work: &mut BindingWork<'_>, instance: &Instance) -> Outcome<Str
 }
 
 async fn request(work: &BindingWork<'_>, instance: &Instance, offer: &Offer, is_successor: bool) -> Outcome<Request> {
-    let app_guid = work.objects().namespace(work.namespace().unwrap_or_default()).await?.uid.filter(|_| !is_successor);
-    Ok(Request {
+    let request = Request {
         service_id: offer.class.spec.entry.external_id.clone(),
         plan_id: Some(offer.plan.spec.entry.external_id.clone()),
         context: work.platform_context(work.namespace(), instance.name()),
-        bind_resource: app_guid.clone().map(|guid| BindResource { app_guid: Some(guid) }),
-        app_guid,
         predecessor_binding_id: is_successor.then(|| work.status.external_id.clone()),
         ..Default::default()
-    })
+    };
+    if is_successor {
+        return Ok(request);
+    }
+    Ok(request.for_app(work.objects().namespace(work.namespace().unwrap_or_default()).await?.uid.unwrap_or_default()))
 }
 
 /// A binding that exists is fetched: a restored one comes from another namespace uid, so binding again would conflict.
@@ -159,7 +173,7 @@ async fn send(work: &BindingWork<'_>, call: &Call, request: &Request, is_retriev
 async fn take_error(work: &mut BindingWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome {
     let (problem, may_predate) = (work.problem(call, FAILED, error), work.status.may_predate);
     if error.has_status(409) && may_predate && work.is_flagged(options::ADOPT) {
-        return take_over_unseen(work).await;
+        return receipt::take_over_unseen(work);
     }
     // A conflict with a repeated request is a conflict with what the first one made.
     if error.is_final() && !(is_repeat && !may_predate && error.has_status(409)) {
@@ -169,7 +183,10 @@ async fn take_error(work: &mut BindingWork<'_>, call: &Call, error: &Error, is_r
         return abandon_attempt(work, problem).await;
     }
     let did_nothing = !error.may_leave_orphan() && !matches!(error, Error::Malformed { .. });
-    if error.is_final() || (did_nothing && !is_repeat) {
+    if error.is_final() && error.may_leave_orphan() {
+        // It is no orphan, and stays to be unbound when this object is deleted.
+        work.status.end_operation();
+    } else if error.is_final() || (did_nothing && !is_repeat) {
         work.status.end_operation();
         (work.status.pending_id, work.status.in_progress_properties) = (String::new(), None);
         unbind::update_need(work);
@@ -189,10 +206,11 @@ async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome {
         _ if work.is_deleted() => return Ok(()),
         Err(failure) => Problem::new(FAILED, failure.message),
         Ok(()) => match call.client.fetch(&call.target).await {
-            Ok(Some(reply)) => return receive(work, reply).await,
+            Ok(Some(reply)) => return receipt::receive(work, reply).await,
             Ok(None) => {
                 Problem::new("FetchingBindingFailed", "the broker finished the binding and then did not show it")
             }
+            Err(error @ Error::TooLarge { .. }) => work.problem(call, "FetchingBindingFailed", &error),
             Err(error) => {
                 work.start_polling(token).await?;
                 return Err(Halt::Blocked(work.problem(call, "FetchingBindingFailed", &error)));
@@ -204,7 +222,7 @@ async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome {
 }
 
 /// A first bind stops here. A rotation goes on as a plain bind, since the application depends on it.
-fn refuse(work: &mut BindingWork<'_>, problem: &Problem) {
+pub(super) fn refuse(work: &mut BindingWork<'_>, problem: &Problem) {
     let request = work.status.in_progress_properties.as_ref().map(request_digest).unwrap_or_default();
     match work.is_bound() {
         true => work.status.failed_request = request,
@@ -213,45 +231,13 @@ fn refuse(work: &mut BindingWork<'_>, problem: &Problem) {
 }
 
 /// Unbinds what a failed bind may have left. The next attempt will have a new id.
-async fn abandon_attempt(work: &mut BindingWork<'_>, problem: Problem) -> Outcome {
-    let orphan = Retired {
-        external_id: std::mem::take(&mut work.status.pending_id),
-        unbind_at: Some(Timestamp::now()),
-        expires_at: None,
-    };
+pub(super) async fn abandon_attempt(work: &mut BindingWork<'_>, problem: Problem) -> Outcome {
+    let orphan = Retired::due_now(std::mem::take(&mut work.status.pending_id));
+    work.show(&Problem { condition: progress_condition(work), ..problem.clone() });
     work.status.end_operation();
     work.status.retired.insert(0, orphan);
     (work.status.in_progress_properties, work.status.first_id_spent) = (None, true);
     work.status.orphan_mitigation_in_progress = true;
     work.achieve(unbind::MITIGATION, "ServiceBindingNeedsOrphanMitigation", &problem.message);
     unbind::retire(work).await.and(Err(Halt::Blocked(problem)))
-}
-
-async fn receive(work: &mut BindingWork<'_>, reply: Reply) -> Outcome {
-    let id = work.status.pending_id.clone();
-    let kept = Kept::store(work, &id, reply).await?;
-    take_into_use(work, &kept).await
-}
-
-/// The broker has the binding and will not show it. Its restored Secret serves, or else it gets a successor.
-async fn take_over_unseen(work: &mut BindingWork<'_>) -> Outcome {
-    let id = work.status.pending_id.clone();
-    take_into_use(work, &Kept { id, ..Default::default() }).await
-}
-
-/// The next reconcile writes the Secret.
-pub(super) async fn take_into_use(work: &mut BindingWork<'_>, kept: &Kept) -> Outcome {
-    let id = std::mem::take(&mut work.status.pending_id);
-    let previous = std::mem::replace(&mut work.status.external_id, id);
-    if !previous.is_empty() {
-        let expires_at = work.status.expires_at;
-        work.status.retired.push(Retired { external_id: previous, unbind_at: None, expires_at });
-        work.achieve(ROTATED, "CredentialsRotated", "The broker issued new credentials");
-    }
-    work.status.end_operation();
-    work.status.external_properties = work.status.in_progress_properties.take();
-    (work.status.renew_before, work.status.expires_at) = (kept.renew_before, kept.expires_at);
-    (work.status.bound_at, work.status.first_id_spent, work.status.may_predate) = (Some(Timestamp::now()), true, false);
-    work.status.failed_request.clear();
-    Err(Halt::Later(Duration::ZERO))
 }

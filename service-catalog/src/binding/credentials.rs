@@ -34,14 +34,24 @@ pub(super) struct Kept {
     pub(super) entries: Option<Entries>,
     pub(super) renew_before: Option<Timestamp>,
     pub(super) expires_at: Option<Timestamp>,
+    /// They are those of the binding before, with a later expiry.
+    #[serde(default)]
+    pub(super) is_renewal: bool,
 }
 
 impl Kept {
-    pub(super) async fn store(work: &mut BindingWork<'_>, id: &str, reply: Reply) -> Outcome<Self> {
-        work.redactor.add_values(&reply.credentials);
+    pub(super) fn new(id: &str, reply: Reply) -> Self {
         let (renew_before, expires_at) = (reply.expiry.renew_before, reply.expiry.expires_at);
-        let kept = Self { id: id.to_owned(), credentials: reply.credentials, entries: None, renew_before, expires_at };
-        vault::keep(work.context, work, &kept).await.map(|()| kept)
+        Self { id: id.to_owned(), credentials: reply.credentials, renew_before, expires_at, ..Self::default() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.credentials.is_empty() && self.entries.iter().all(Entries::is_empty)
+    }
+
+    pub(super) async fn store(self, work: &mut BindingWork<'_>) -> Outcome<Self> {
+        work.redactor.add_values(&self.credentials);
+        vault::keep(work.context, work, &self).await.map(|()| self)
     }
 }
 
@@ -56,7 +66,7 @@ pub(super) async fn fetch(work: &mut BindingWork<'_>) -> Outcome<Option<Kept>> {
     let (id, user) = (work.status.external_id.clone(), work.spec.order.user_info.clone());
     let call = recorded_call(work, &id, user.as_ref()).await?;
     match call.client.fetch(&call.target).await {
-        Ok(Some(reply)) if !reply.credentials.is_empty() => Kept::store(work, &id, reply).await.map(Some),
+        Ok(Some(reply)) if !reply.credentials.is_empty() => Kept::new(&id, reply).store(work).await.map(Some),
         Ok(_) => Ok(None),
         Err(error) => Err(Halt::Blocked(work.problem(&call, "FetchingBindingFailed", &error))),
     }

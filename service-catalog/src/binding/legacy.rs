@@ -42,7 +42,7 @@ pub(super) async fn adopt(work: &mut BindingWork<'_>, parameters: Option<&Parame
     } else if work.status.current_operation == Operation::Bind && !is_orphan {
         work.status.pending_id = id;
     } else {
-        work.status.retired.push(Retired { external_id: id, unbind_at: Some(Timestamp::now()), expires_at: None });
+        work.status.retired.push(Retired::due_now(id));
         work.status.current_operation =
             if work.status.async_op_in_progress { Operation::Unbind } else { Operation::None };
     }

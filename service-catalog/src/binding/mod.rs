@@ -6,6 +6,7 @@
 mod bind;
 mod credentials;
 mod legacy;
+mod receipt;
 pub(crate) mod rotation;
 mod secret;
 mod unbind;
@@ -14,6 +15,7 @@ use client_osb::Target;
 use jiff::Timestamp;
 
 use self::credentials::Kept;
+pub(crate) use self::receipt::{NO_CREDENTIALS, RENEWED};
 use crate::{
     api::{BindingDetails, BindingSpec, Operation, Tracked, User},
     order::{Call, Parameters},
@@ -37,7 +39,7 @@ pub(crate) async fn reconcile(work: &mut BindingWork<'_>) -> Outcome {
     legacy::adopt(work, parameters.as_ref().ok()).await?;
     work.status.observed_generation = work.generation();
     if let Some(kept) = kept.as_ref().filter(|kept| kept.id == work.status.pending_id) {
-        return bind::take_into_use(work, kept).await;
+        return receipt::take_into_use(work, kept);
     }
     let is_delivered = work.is_bound() && secret::deliver(work, kept).await?;
     let outcome = advance(work, parameters, is_delivered).await;
@@ -50,12 +52,13 @@ pub(crate) async fn reconcile(work: &mut BindingWork<'_>) -> Outcome {
 
 async fn advance(work: &mut BindingWork<'_>, parameters: Outcome<Parameters>, is_delivered: bool) -> Outcome {
     let is_due = rotation::is_due(work, parameters.as_ref().ok())?;
+    let refusal = receipt::standing_refusal(work, &bind::asked(work, parameters.as_ref().ok()));
     if work.status.async_op_in_progress && work.status.current_operation == Operation::Bind {
         return bind::resume(work).await;
     }
     // An old binding that will not go must not cost the application its next one.
     let retired = unbind::retire(work).await;
-    let wants_another = !is_delivered || is_due || !work.status.pending_id.is_empty();
+    let wants_another = ((!is_delivered || is_due) && refusal.is_none()) || !work.status.pending_id.is_empty();
     let is_mitigating = work.status.orphan_mitigation_in_progress && work.status.async_op_in_progress;
     if retired.is_err() && (!work.is_bound() || is_mitigating || !wants_another) {
         return retired;
@@ -66,8 +69,10 @@ async fn advance(work: &mut BindingWork<'_>, parameters: Outcome<Parameters>, is
         return bind::start(work, parameters, is_delivered).await.and(retired);
     }
     credentials::refresh(work).await?;
-    if !work.status.is(ROTATED) {
-        work.status.clear(ROTATED);
+    match refusal {
+        Some(problem) => work.show(&problem),
+        None if work.status.is(ROTATED) => {}
+        None => work.status.clear(ROTATED),
     }
     Ok(())
 }

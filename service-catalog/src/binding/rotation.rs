@@ -59,6 +59,11 @@ pub(super) fn schedule(work: &BindingWork) -> Outcome<Schedule> {
     Schedule::of(work).map_err(|cause| blocked("InvalidRotationSchedule", cause))
 }
 
+pub(super) fn has_deadline(binding: &Binding) -> bool {
+    let status = &binding.status;
+    status.renew_before.or(status.expires_at).is_some() || binding.annotation(options::ROTATE_EVERY).is_some()
+}
+
 /// Whether the time has come, the user has asked, or the parameters have changed. Sets the alarm if not.
 pub(super) fn is_due(work: &mut BindingWork<'_>, parameters: Option<&Parameters>) -> Outcome<bool> {
     let (Some(bound_at), Some(sent)) = (work.status.bound_at, work.status.external_properties.as_ref()) else {

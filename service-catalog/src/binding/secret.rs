@@ -5,13 +5,13 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 use super::{
-    BindingWork,
+    BindingWork, NO_CREDENTIALS,
     credentials::{self, Kept, UNDELIVERABLE},
     rotation,
 };
 use crate::{
     api::options,
-    runtime::{Outcome, blocked, vault},
+    runtime::{Outcome, Problem, blocked, vault},
 };
 
 /// An owner is known by its name, because a restore gives it a new uid.
@@ -50,12 +50,16 @@ pub(super) async fn deliver(work: &mut BindingWork<'_>, kept: Option<Kept>) -> O
         work.note("Ready", false, UNDELIVERABLE, "the Secret is gone and the broker cannot show its credentials again");
         return Ok(false);
     };
+    if kept.is_empty() {
+        work.show(&Problem::new(NO_CREDENTIALS, "the broker gave no credentials"));
+        return Ok(false);
+    }
     let entries = credentials::entries(work, kept).await?;
     if write(work, existing, entries).await? && work.status.is("Ready") {
         work.tell(false, "SecretWritten", &format!("{} was brought up to date", work.secret()));
     }
     let (order, schedule) = (work.spec.order.clone(), rotation::schedule(work)?);
-    for old in work.status.retired.iter_mut().filter(|old| old.unbind_at.is_none()) {
+    for old in work.status.retired.iter_mut().filter(|old| old.unbind_at.is_none() && !old.is_duplicate) {
         old.unbind_at = Some(schedule.end_of_overlap(Timestamp::now(), old.expires_at));
     }
     (work.status.binding, work.status.reconciled_generation) = (json!({"name": work.secret().name}), work.generation());

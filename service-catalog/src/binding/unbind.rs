@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use super::{BindingWork, bind, legacy, progress_condition, recorded_call, secret};
 use crate::{
     api::{Need, Operation, Retired, User},
-    order::{Departure, deleting_user, departure},
+    instance::abandoned,
+    order::{ADOPTABLE, Departure, Interruption, deleting_user, departure},
     runtime::{Halt, Outcome, blocked, vault},
 };
 
@@ -18,9 +19,11 @@ pub(super) fn update_need(work: &mut BindingWork<'_>) {
 
 /// Unbinds each earlier binding whose time has come. After an orphan it halts, so that the next bind waits.
 pub(super) async fn retire(work: &mut BindingWork<'_>) -> Outcome {
-    let times: Vec<_> = work.status.retired.iter().filter_map(|old| old.unbind_at).collect();
+    // An alarm for one that is dealt with here would cut the back-off short.
+    let now = Timestamp::now();
+    let times: Vec<_> = work.status.retired.iter().filter_map(|old| old.unbind_at).filter(|time| *time > now).collect();
     times.into_iter().for_each(|time| work.wake_at(time));
-    let is_due = |old: &Retired| old.unbind_at.is_some_and(|time| time <= Timestamp::now());
+    let is_due = |old: &Retired| old.unbind_at.is_some_and(|time| time <= now);
     while let Some(index) = work.status.retired.iter().position(is_due) {
         // Nobody asks for this unbind, so the broker is told of no user.
         work.status.retired[..=index].rotate_right(1);
@@ -55,10 +58,44 @@ pub(super) async fn delete(work: &mut BindingWork<'_>) -> Outcome {
     if departure == Departure::Orderly {
         unbind_all(work, user.as_ref()).await?;
     } else {
+        if departure == Departure::Abandoned {
+            abandon(work, user.as_ref()).await?;
+        }
         work.status.unbind_status = Need::NotRequired;
     }
     vault::discard(work.context, work).await?;
     work.release().await
+}
+
+/// What the broker is left with is noted on the instance, so that it does not hold up the deprovision.
+async fn abandon(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome {
+    let mut left = work.ids_at_broker();
+    let mut fate = if left.is_empty() { "" } else { ADOPTABLE }.to_owned();
+    while let Some(id) = left.last().filter(|_| work.is_to_be_forgotten()) {
+        let call = recorded_call(work, id, user).await;
+        let is_forgotten;
+        (is_forgotten, fate) = work.forget(call).await?;
+        if !is_forgotten {
+            break;
+        }
+        left.pop();
+    }
+    abandoned::note(work.objects(), work, &left, &work.abandon_reason()).await?;
+    work.tell_abandoned(&fate);
+    Ok(())
+}
+
+/// Unbinds the binding that is still being made, or waits for it if the broker will not have that.
+async fn interrupt_bind(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome {
+    let external_id = work.status.pending_id.clone();
+    let call = recorded_call(work, &external_id, user).await?;
+    match work.interrupt(&call, Operation::Unbind, "UnbindCallFailed").await? {
+        Interruption::Refused => return bind::resume(work).await,
+        Interruption::Accepted => work.status.retired.insert(0, Retired { external_id, ..Default::default() }),
+        Interruption::Done => {}
+    }
+    work.status.pending_id.clear();
+    work.save().await
 }
 
 async fn unbind_all(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome {
@@ -71,7 +108,7 @@ async fn unbind_all(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome 
         return Ok(());
     }
     if work.status.async_op_in_progress && work.status.current_operation == Operation::Bind {
-        bind::resume(work).await?;
+        interrupt_bind(work, user).await?;
     }
     work.status.clear("Failed");
     let status = &mut work.status;

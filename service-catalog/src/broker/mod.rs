@@ -34,9 +34,20 @@ const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) async fn reconcile(work: &mut BrokerWork<'_>) -> Outcome {
     if work.is_deleted() {
-        return removal::delete_broker(work).await;
+        let hold = match removal::delete_broker(work).await {
+            Err(Halt::Blocked(hold)) => Problem { condition: "Deleted", ..hold },
+            ended => return ended,
+        };
+        // Its instances still need their plans, and may need a newer version before they can go.
+        work.show(&hold);
+        work.save().await?;
+        return serve(work).await.and(Err(Halt::Blocked(hold)));
     }
     work.restore_finalizer().await?;
+    serve(work).await
+}
+
+async fn serve(work: &mut BrokerWork<'_>) -> Outcome {
     work.status.observed_generation = work.generation();
     let outcome = relist(work).await;
     if let Err(Halt::Blocked(problem)) = &outcome {

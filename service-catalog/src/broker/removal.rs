@@ -57,6 +57,9 @@ pub(super) async fn delete_broker(work: &mut BrokerWork<'_>) -> Outcome {
             ));
         }
     }
+    if departure == Departure::Abandoned {
+        work.tell_abandoned("Its instances were not waited for.");
+    }
     work.give_up_turn();
     delete_all(work.objects(), &entries).await?;
     vault::discard_logins(work.context, &work.key()).await?;

@@ -32,7 +32,8 @@ pub(super) fn definition(kind: Kind) -> Value {
                 "kind": resource.kind,
                 "plural": resource.plural,
                 "singular": resource.kind.to_lowercase(),
-                "categories": if resource.group == CATALOG_GROUP { &["all", "svcat"][..] } else { &["svcat"] },
+                // The original also had `all`, with which `kubectl delete all` deprovisions.
+                "categories": ["svcat"],
             },
             "versions": [{
                 "name": resource.version,
@@ -61,6 +62,11 @@ fn columns(kind: Kind) -> Vec<(&'static str, String)> {
         Family::Binding => {
             vec![own("Service-Instance", ".spec.instanceRef.name"), own("Secret-Name", ".spec.secretName"), status]
         }
-        _ => vec![own("Classes", ".spec.classes"), own("Plans", ".spec.plans"), own("Limit", ".spec.maxInstances")],
+        _ => vec![
+            own("Classes", ".spec.classes"),
+            own("Plans", ".spec.plans"),
+            own("Limit", ".spec.maxInstances"),
+            status,
+        ],
     }
 }

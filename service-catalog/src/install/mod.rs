@@ -10,7 +10,7 @@ mod webhooks;
 use std::time::Duration;
 
 pub(crate) use authority::Authority;
-use broker_core::{During, Fault, yaml};
+use broker_core::{During, Fault, json::items, yaml};
 use client_kubernetes::Cluster;
 use k8s_openapi::api::core::v1::ConfigMap;
 pub use release::release;
@@ -83,6 +83,15 @@ pub(crate) async fn check(objects: &Objects) -> Result<(), Fault> {
         }
     }
     Ok(())
+}
+
+/// A controller that was upgraded without an install has no right to mend its definitions.
+pub(crate) async fn warn_of_category(objects: &Objects) {
+    let definition = objects.get_path::<Value>(&definition_path(Family::Instance.namespaced())).await;
+    let definition = definition.ok().flatten().unwrap_or_default();
+    if items(&definition["spec"]["names"]["categories"]).iter().any(|category| category == "all") {
+        tracing::warn!("`kubectl delete all` deletes brokers and instances; run `chandler controller --install-only`");
+    }
 }
 
 /// The id that the original told brokers of, or else one that every replica arrives at.

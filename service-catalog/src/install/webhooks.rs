@@ -93,6 +93,7 @@ pub(super) fn configuration(settings: &Settings, authority: &Authority) -> Value
         "webhooks": [
             hook("orders", rules(&ORDERED, "", &["CREATE", "UPDATE"]), true, matters),
             hook("entries", entries, true, format!("{by_user} && ({new_spec})")),
+            hook("policies", rules(&[Family::Policy], "", &["CREATE", "UPDATE"]), false, new_spec.to_owned()),
             hook("departures", rules(&ORDERED, "", &["UPDATE", "DELETE"]), false, departs),
         ],
     })

@@ -1,24 +1,39 @@
 //! Deprovisioning: of a deleted instance, and of what a failed provision may have left.
 
-use super::{InstanceWork, finish_operation, legacy, provision::forget_attempt, recorded_call};
+use std::time::Duration;
+
+use super::{
+    InstanceWork, abandoned, finish_operation, is_being_made, legacy, provision::forget_attempt, recorded_call, upgrade,
+};
 use crate::{
-    api::{Binding, Family, Key, Need, Operation, names},
-    order::{Departure, deleting_user, departure},
+    api::{Binding, Family, Key, Need, Operation, User, names, options},
+    order::{ADOPTABLE, Call, Departure, Interruption, Parameters, deleting_user, departure},
     runtime::{Halt, Outcome, Problem, blocked, listed},
 };
 
 const MITIGATION: &str = "OrphanMitigation";
+const FAILED: &str = "DeprovisionCallFailed";
 
-pub(super) async fn delete(work: &mut InstanceWork<'_>) -> Outcome {
+pub(super) async fn delete(work: &mut InstanceWork<'_>, parameters: Option<Parameters>) -> Outcome {
     let user = deleting_user(work);
-    match departure(work, user.as_ref()).await? {
-        Departure::Orderly => {}
-        Departure::Abandoned | Departure::Uninstalled => {
-            work.status.deprovision_status = Need::NotRequired;
-            return work.release().await;
-        }
+    let departure = departure(work, user.as_ref()).await?;
+    if departure == Departure::Abandoned {
+        abandon(work, user.as_ref()).await?;
+    }
+    if departure != Departure::Orderly {
+        work.status.deprovision_status = Need::NotRequired;
+        return work.release().await;
     }
     legacy::adopt(work, None).await?;
+    let bindings = if work.exists_at_broker() { bindings(work).await? } else { Vec::new() };
+    if is_being_made(work) && work.exists_at_broker() && bindings.is_empty() {
+        let call = clear_call(work, user.as_ref()).await?;
+        match work.interrupt(&call, Operation::Deprovision, FAILED).await? {
+            Interruption::Done => return finish(work).await,
+            Interruption::Accepted => work.save().await?,
+            Interruption::Refused => {}
+        }
+    }
     finish_operation(work).await?;
     if !work.exists_at_broker() {
         if work.status.current_operation == Operation::Provision {
@@ -30,12 +45,16 @@ pub(super) async fn delete(work: &mut InstanceWork<'_>) -> Outcome {
         }
         return work.release().await;
     }
-    let bindings = bindings(work).await?;
+    // A binding, too, may need a fixed version before it can go.
+    let is_held = !bindings.is_empty() || work.status.current_operation == Operation::Deprovision;
+    if is_held || work.status.upgrade_for_deletion.is_some() {
+        upgrade::before_deletion(work, parameters).await?;
+    }
     if !bindings.is_empty() {
         let message = format!("the instance will be deprovisioned when these are deleted: {}", listed(&bindings));
         return Err(blocked("DeprovisionBlockedByExistingCredentials", message));
     }
-    let call = recorded_call(work, user.as_ref()).await?;
+    let call = clear_call(work, user.as_ref()).await?;
     work.status.clear("Failed");
     if work.status.current_operation != Operation::Deprovision {
         work.begin(Operation::Deprovision);
@@ -46,7 +65,46 @@ pub(super) async fn delete(work: &mut InstanceWork<'_>) -> Outcome {
             "Deprovision request for ServiceInstance in-flight to Broker",
         );
     }
-    work.remove(&call, ("Ready", "Deprovisioning"), "DeprovisionCallFailed").await?;
+    remove(work, &call, FAILED).await?;
+    finish(work).await
+}
+
+/// The call for a deprovision that no abandoned binding is in the way of.
+async fn clear_call(work: &mut InstanceWork<'_>, user: Option<&User>) -> Outcome<Call> {
+    let call = recorded_call(work, user).await?;
+    abandoned::forget(work, &call).await.map(|()| call)
+}
+
+/// Deletes it at the broker. A failure tells of the way out, or leads straight to the upgrade that is asked for.
+async fn remove(work: &mut InstanceWork<'_>, call: &Call, failed: &'static str) -> Outcome {
+    let problem = match work.remove(call, ("Ready", "Deprovisioning"), failed).await {
+        Err(Halt::Blocked(problem)) if !work.status.async_op_in_progress => problem,
+        ended => return ended,
+    };
+    if upgrade::asked_for_deletion(work).await?.is_some() {
+        work.show(&problem);
+        return Err(Halt::Later(Duration::ZERO));
+    }
+    let has_versions = work.running_version().is_some() || work.status.available_upgrade.is_some();
+    let way_out = format!("If the service is at fault, name a fixed version in the annotation {}", options::UPGRADE_TO);
+    let message = if has_versions { format!("{:.700}. {way_out}", problem.message) } else { problem.message };
+    Err(Halt::Blocked(Problem { message, ..problem }))
+}
+
+async fn abandon(work: &mut InstanceWork<'_>, user: Option<&User>) -> Outcome {
+    let fate = if !work.exists_at_broker() {
+        String::new()
+    } else if work.is_to_be_forgotten() || work.status.orphan_mitigation_in_progress {
+        let call = recorded_call(work, user).await;
+        work.forget(call).await?.1
+    } else {
+        ADOPTABLE.to_owned()
+    };
+    work.tell_abandoned(&fate);
+    Ok(())
+}
+
+async fn finish(work: &mut InstanceWork<'_>) -> Outcome {
     work.status.end_operation();
     (work.status.deprovision_status, work.status.provision_status) = (Need::Succeeded, "NotProvisioned".to_owned());
     (work.status.external_properties, work.status.orphan_mitigation_in_progress) = (None, false);
@@ -70,10 +128,15 @@ pub(super) async fn start_mitigation(work: &mut InstanceWork<'_>, cause: &Proble
     mitigate(work).await
 }
 
+pub(super) async fn resume_mitigation(work: &mut InstanceWork<'_>, parameters: Option<Parameters>) -> Outcome {
+    upgrade::before_deletion(work, parameters).await?;
+    mitigate(work).await
+}
+
 /// Deletes the orphan, and then waits before any new attempt. That will have a new id.
-pub(super) async fn mitigate(work: &mut InstanceWork<'_>) -> Outcome {
+async fn mitigate(work: &mut InstanceWork<'_>) -> Outcome {
     let call = recorded_call(work, None).await?;
-    work.remove(&call, ("Ready", "Deprovisioning"), "OrphanMitigationFailed").await?;
+    remove(work, &call, "OrphanMitigationFailed").await?;
     let cause = work.status.condition(MITIGATION).map(|condition| condition.message.clone()).unwrap_or_default();
     forget_attempt(work);
     work.status.clear(MITIGATION);

@@ -1,24 +1,29 @@
 //! Instances, in a namespace or cluster-wide.
 
+pub(crate) mod abandoned;
+pub(crate) mod coverage;
 mod deprovision;
 mod legacy;
 mod offer;
 pub(crate) mod policy;
 mod provision;
 mod update;
+mod upgrade;
 
 use std::collections::BTreeSet;
 
 use broker_core::ids;
-use client_osb::Target;
+use client_osb::{Target, hiding};
 pub(crate) use offer::Offer;
 use policy::Holding;
 use tokio::sync::MutexGuard;
+pub(crate) use update::{MAY_REMAIN, RAN_NOTHING};
+pub(crate) use upgrade::UPGRADE_FAILED;
 
 use crate::{
-    api::{Family, Instance, InstanceDetails, InstanceSpec, Operation, Properties, Tracked, User, options},
+    api::{Family, Instance, InstanceDetails, InstanceSpec, Operation, Properties, Tracked, User},
     order::{Call, Parameters},
-    runtime::{Outcome, Work},
+    runtime::{Outcome, Problem, Work, blocked},
 };
 
 type InstanceWork<'a> = Work<'a, InstanceSpec, Tracked<InstanceDetails>>;
@@ -28,6 +33,8 @@ struct Wish {
     offer: Offer,
     parameters: Parameters,
     properties: Properties,
+    /// Why the upgrade that has just been asked for cannot be sent.
+    refusal: Option<Problem>,
 }
 
 pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome {
@@ -39,12 +46,14 @@ pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome {
         let names = (format!("{class}/{}", choice.class), choice.plan.unwrap_or_default().to_owned());
         (work.status.user_specified_class_name, work.status.user_specified_plan_name) = names;
     }
+    // Earlier releases stored it as it came.
+    work.status.dashboard_url = work.status.dashboard_url.as_deref().map(hiding::url);
     if work.is_deleted() {
-        return deprovision::delete(work).await;
+        return deprovision::delete(work, parameters.ok()).await;
     }
     legacy::adopt(work, parameters.as_ref().ok()).await?;
     if work.status.orphan_mitigation_in_progress {
-        deprovision::mitigate(work).await?;
+        return deprovision::resume_mitigation(work, parameters.ok()).await;
     }
     finish_operation(work).await?;
     work.status.observed_generation = work.generation();
@@ -54,18 +63,23 @@ pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome {
     if work.is_provisioned() { update::converge(work, wish).await } else { provision::start(work, wish).await }
 }
 
+/// Whether the broker has accepted a provision or an update, and has not been seen to end it.
+fn is_being_made(instance: &Instance) -> bool {
+    let status = &instance.status;
+    status.async_op_in_progress
+        && !status.orphan_mitigation_in_progress
+        && status.upgrade_for_deletion.is_none()
+        && status.current_operation != Operation::Deprovision
+}
+
 /// Follows a provision or an update that the broker has accepted.
 async fn finish_operation(work: &mut InstanceWork<'_>) -> Outcome {
-    let operation = work.status.current_operation;
-    if !work.status.async_op_in_progress
-        || work.status.orphan_mitigation_in_progress
-        || operation == Operation::Deprovision
-    {
+    if !is_being_made(work) {
         return Ok(());
     }
     let user = work.status.in_progress_properties.as_ref().and_then(|sent| sent.user_info.clone());
     let call = recorded_call(work, user.as_ref()).await?;
-    if operation == Operation::Update {
+    if work.status.current_operation == Operation::Update {
         update::follow(work, &call).await
     } else {
         provision::follow(work, &call).await
@@ -77,6 +91,20 @@ async fn recorded_call(work: &mut InstanceWork<'_>, user: Option<&User>) -> Outc
     let plan_id = work.status.properties().map(Properties::plan_id).unwrap_or_default().to_owned();
     let target = Target { instance_id: work.status.external_id.clone(), plan_id, ..Default::default() };
     work.call(&work.recorded_service()?, target, user).await
+}
+
+/// Sets this instance's digests of parameters apart from every other's.
+fn digest_key(work: &InstanceWork) -> String {
+    format!("{}{}", work.context.digest_key, work.uid())
+}
+
+/// The organization and the space that the broker is told of.
+async fn owner(work: &InstanceWork<'_>) -> Outcome<(String, String)> {
+    let cluster_id = &work.context.cluster_id;
+    let Some(name) = context_namespace(work) else { return Ok((cluster_id.clone(), cluster_id.clone())) };
+    let namespace =
+        work.objects().namespace(name).await.map_err(|it| blocked("ErrorFindingNamespaceForInstance", it))?;
+    Ok((cluster_id.clone(), namespace.uid.unwrap_or_default()))
 }
 
 /// Tells requests apart, so that one that failed is sent again only when the user changes something.
@@ -102,20 +130,19 @@ impl Wish {
         }
         let parameters =
             parameters.with_defaults(&work.status.default_provision_parameters.clone().unwrap_or_default());
-        let offered = offer.plan.spec.maintenance_info.as_ref().map(|info| info.version.clone());
-        let maintenance_version = match work.status.external_properties.as_ref().filter(|_| work.is_provisioned()) {
-            Some(running) if offered.is_none() || work.annotation(options::UPGRADE_TO) != offered.as_deref() => {
-                running.maintenance_version.clone()
-            }
-            _ => offered,
+        let offered = offer.plan.spec.maintenance_info.as_ref();
+        let (maintenance_version, refusal) = match work.is_provisioned().then(|| upgrade::review(work, offered)) {
+            None => (offered.map(|info| info.version.clone()), None),
+            Some(Ok(Some(version))) => (Some(version), None),
+            Some(stays) => (work.running_version().map(str::to_owned), stays.err()),
         };
         let properties = Properties {
             user_info: work.spec.order.user_info.clone(),
             update_requests: work.spec.update_requests,
             maintenance_version,
-            ..offer.name_plan_in(parameters.properties())
+            ..offer.name_plan_in(parameters.properties_with_digests(&digest_key(work)))
         };
-        Ok(Self { offer, parameters, properties })
+        Ok(Self { offer, parameters, properties, refusal })
     }
 
     /// Checks the access policies. Until the guard is dropped, no other instance is counted against a limit.

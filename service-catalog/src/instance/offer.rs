@@ -138,9 +138,9 @@ impl std::fmt::Display for Offer {
     }
 }
 
-type Found<S> = Object<S, crate::api::EntryDetails>;
+pub(super) type Found<S> = Object<S, crate::api::EntryDetails>;
 
-async fn find<S: Spec + Default + DeserializeOwned>(
+pub(super) async fn find<S: Spec + Default + DeserializeOwned>(
     objects: &Objects,
     scope: Option<&str>,
     suffix: &str,

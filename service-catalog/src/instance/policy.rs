@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::Offer;
 use crate::{
-    api::{EntrySpec, FINALIZER, Family, Instance, Key, Object, options},
+    api::{EntrySpec, FINALIZER, Family, Instance, Key, Object, Spec, options},
     runtime::{Objects, Outcome, blocked, listed},
 };
 
@@ -22,14 +22,18 @@ pub(crate) type Policy = Object<PolicySpec, BTreeMap<String, String>>;
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct PolicySpec {
-    brokers: Vec<String>,
-    classes: Vec<String>,
-    plans: Vec<String>,
+    pub(crate) brokers: Vec<String>,
+    pub(super) classes: Vec<String>,
+    pub(super) plans: Vec<String>,
     namespaces: Option<Vec<String>>,
     namespace_selector: Option<LabelSelector>,
     groups: Option<Vec<String>>,
     max_instances: Option<usize>,
     max_instances_per_group: Option<usize>,
+}
+
+impl Spec for PolicySpec {
+    const FAMILY: Family = Family::Policy;
 }
 
 /// A selector that cannot be read selects nothing.
@@ -57,9 +61,13 @@ impl PolicySpec {
             let known = [object, &entry.external_name, &entry.external_id];
             wanted.is_empty() || wanted.iter().any(|name| known.contains(&&**name))
         };
-        (self.brokers.is_empty() || self.brokers.contains(&class.spec.entry.broker))
+        self.covers_broker(&class.spec.entry)
             && names(&self.classes, class.name(), &class.spec.entry)
             && names(&self.plans, plan.name(), &plan.spec.entry)
+    }
+
+    pub(super) fn covers_broker(&self, entry: &EntrySpec) -> bool {
+        self.brokers.is_empty() || self.brokers.contains(&entry.broker)
     }
 
     fn restricts(&self) -> bool {

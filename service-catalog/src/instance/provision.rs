@@ -6,7 +6,7 @@
 
 use client_osb::{Error, Progress, Reply, Request, Target};
 
-use super::{InstanceWork, Wish, context_namespace, deprovision, request_digest};
+use super::{InstanceWork, Wish, context_namespace, deprovision, owner, request_digest, upgrade};
 use crate::{
     api::{Need, Operation, options},
     order::Call,
@@ -66,8 +66,10 @@ pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome {
     }
     match call.client.create(&call.target, &request).await {
         Ok(reply) => take_reply(work, &call, reply, is_trusted).await,
-        Err(error) if was_accepted && work.status.may_predate && error.is_final() => {
-            fail(work, "ClusterServiceBrokerReturnedFailure", &work.problem(&call, "ProvisionCallFailed", &error));
+        // The broker has something that is this object's to delete, and is no orphan.
+        Err(error) if work.status.may_predate && error.is_final() && (was_accepted || error.may_leave_orphan()) => {
+            let problem = work.problem(&call, "ProvisionCallFailed", &error);
+            fail(work, "ClusterServiceBrokerReturnedFailure", &problem);
             work.status.end_operation();
             Ok(())
         }
@@ -115,20 +117,14 @@ fn objection(found: &Reply, call: &Call, is_trusted: bool) -> Option<&'static st
 }
 
 async fn request(work: &InstanceWork<'_>, wish: &Wish) -> Outcome<Request> {
-    let (namespace, cluster_id) = (context_namespace(work), &work.context.cluster_id);
-    let space = match namespace {
-        Some(name) => {
-            work.objects().namespace(name).await.map_err(|it| blocked("ErrorFindingNamespaceForInstance", it))?.uid
-        }
-        None => Some(cluster_id.clone()),
-    };
+    let (organization, space) = owner(work).await?;
     Ok(Request {
         service_id: wish.offer.class.spec.entry.external_id.clone(),
         plan_id: Some(wish.properties.plan_id().to_owned()),
-        context: work.platform_context(namespace, work.name()),
+        context: work.platform_context(context_namespace(work), work.name()),
         parameters: wish.parameters.to_send(),
-        organization_guid: Some(cluster_id.clone()),
-        space_guid: space,
+        organization_guid: Some(organization),
+        space_guid: Some(space),
         maintenance_info: wish.offer.plan.spec.maintenance_info.clone(),
         ..Default::default()
     })
@@ -143,7 +139,7 @@ async fn take_reply(work: &mut InstanceWork<'_>, call: &Call, reply: Reply, is_t
     (work.status.deprovision_status, work.status.dashboard_url) = (Need::Required, reply.dashboard_url);
     match reply.progress {
         Progress::Done if work.status.may_predate => adopt_unseen(work).await,
-        Progress::Created | Progress::Done => succeed(work, PROVISIONED).await,
+        Progress::Created | Progress::Done | Progress::Gone => succeed(work, PROVISIONED).await,
         Progress::Accepted(token) => {
             work.start_polling(token).await?;
             follow(work, call).await
@@ -213,5 +209,6 @@ fn fail(work: &mut InstanceWork<'_>, reason: &str, problem: &Problem) {
 pub(super) fn forget_attempt(work: &mut InstanceWork<'_>) {
     work.status.end_operation();
     (work.status.deprovision_status, work.status.in_progress_properties) = (Need::NotRequired, None);
-    work.status.dashboard_url = None;
+    (work.status.dashboard_url, work.status.available_upgrade, work.status.spent_upgrade) = (None, None, None);
+    work.status.clear(upgrade::AVAILABLE);
 }

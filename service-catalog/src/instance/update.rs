@@ -1,39 +1,52 @@
 //! Changes of plan, parameters and version.
 
-use broker_core::osb::MaintenanceInfo;
-use client_osb::{Error, Progress, Request};
-use serde_json::json;
+use client_osb::{Error, Progress, Update, Updated, may_remain};
 
-use super::{InstanceWork, Offer, Wish, change_digest, context_namespace, recorded_call, request_digest};
+use super::{
+    InstanceWork, Offer, Wish, change_digest, context_namespace, digest_key, owner, recorded_call, request_digest,
+    upgrade,
+};
 use crate::{
-    api::{Family, Operation, Properties, options},
-    order::{Call, Failure},
+    api::{Family, Operation, Properties},
+    order::{Call, Failure, Parameters},
     runtime::{Halt, Outcome, Problem},
 };
 
 const FAILED: &str = "UpdateInstanceCallFailed";
+/// The reasons of `Ready` after an update of which it is not true to say just that it was made.
+pub(crate) const RAN_NOTHING: &str = "UpdateRanNothing";
+pub(crate) const MAY_REMAIN: &str = "ParametersMayRemain";
 
 pub(super) async fn converge(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome {
     let running = work.status.external_properties.clone().unwrap_or_default();
-    show_upgrade(work, &wish, &running);
     let (is_repeat, asked) = (work.status.current_operation == Operation::Update, request_digest(&wish.properties));
-    if !is_repeat && asked == request_digest(&running) {
-        if !work.status.unusable {
-            settle(work);
-        }
+    let has_failed = !is_repeat && work.status.is("Failed") && work.status.failed_request == asked;
+    let is_reached = !is_repeat && asked == request_digest(&running);
+    // The failure of an upgrade shows for as long as its annotation stays.
+    if has_failed && (!is_reached || work.status.spent_upgrade.is_some()) {
+        let message = work.status.condition("Failed").map(|it| it.message.clone()).unwrap_or_default();
+        work.status.failed_request = spend_upgrade(work, wish.properties, &message);
         return Ok(());
     }
-    if !is_repeat && work.status.is("Failed") && work.status.failed_request == asked {
+    if is_reached {
+        settle(work, wish.properties);
+        return Ok(());
+    }
+    // What came with an upgrade was meant for the new version.
+    if let Some(problem) = wish.refusal.as_ref().filter(|_| !is_repeat) {
+        work.show(problem);
+        work.give_up(asked, problem.reason, &problem.message);
         return Ok(());
     }
     if work.status.unrepeatable_update == change_digest(&wish.properties) {
         let problem = Problem::new(FAILED, "this update failed, and the broker says that it must not be repeated");
         work.show(&problem);
-        work.give_up(asked, FAILED, &problem.message);
+        let request = spend_upgrade(work, wish.properties, &problem.message);
+        work.give_up(request, FAILED, &problem.message);
         return Ok(());
     }
     let call = recorded_call(work, wish.properties.user_info.as_ref()).await?;
-    let request = request(work, &wish, &running, &call);
+    let request = request(work, &wish.properties, Some(&wish.parameters)).await;
     let is_new_plan = work.plans_at_broker().iter().all(|known| *known != wish.offer.plan.key());
     if is_new_plan {
         wish.offer.check_listed()?;
@@ -55,10 +68,13 @@ pub(super) async fn converge(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome
     work.claim().await?;
     drop(counting);
 
-    match call.client.update(&call.target, &request).await {
-        Ok(reply) => {
+    match call.client.update(&call.target, request).await {
+        Ok(Updated { reply, may_remain }) => {
             work.status.dashboard_url = reply.dashboard_url.or(work.status.dashboard_url.take());
-            let Progress::Accepted(token) = reply.progress else { return succeed(work).await };
+            work.status.in_progress_properties.get_or_insert_default().may_remain = may_remain;
+            // A repeat finds nothing to do because the first request did it.
+            let ran_nothing = reply.ran_nothing.filter(|_| !is_repeat);
+            let Progress::Accepted(token) = reply.progress else { return succeed(work, ran_nothing).await };
             work.start_polling(token).await?;
             follow(work, &call).await
         }
@@ -67,25 +83,16 @@ pub(super) async fn converge(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome
 }
 
 /// Holds what differs from the broker's state, or from a request whose fate is unknown.
-fn request(work: &InstanceWork, wish: &Wish, running: &Properties, call: &Call) -> Request {
-    let known = || [running].into_iter().chain(&work.status.in_progress_properties);
-    let (wanted, mut previous) =
-        (&wish.properties, json!({"service_id": call.target.service_id, "plan_id": running.plan_id()}));
-    if let Some(version) = &running.maintenance_version {
-        previous["maintenance_info"] = json!({"version": version});
-    }
-    let upgrade =
-        wanted.maintenance_version.clone().filter(|_| wanted.maintenance_version != running.maintenance_version);
-    Request {
-        service_id: call.target.service_id.clone(),
-        plan_id: known().any(|it| it.plan_id() != wanted.plan_id()).then(|| wanted.plan_id().to_owned()),
+pub(super) async fn request(work: &InstanceWork<'_>, wanted: &Properties, parameters: Option<&Parameters>) -> Update {
+    let known = Vec::from_iter(work.status.external_properties.iter().chain(&work.status.in_progress_properties));
+    let running = work.running_version().map(str::to_owned);
+    Update {
+        plan_id: wanted.plan_id().to_owned(),
+        upgrade: wanted.maintenance_version.clone().filter(|_| wanted.maintenance_version != running),
+        running,
+        owner: owner(work).await.ok(),
         context: work.platform_context(context_namespace(work), work.name()),
-        parameters: known()
-            .any(|it| it.parameter_checksum != wanted.parameter_checksum)
-            .then(|| wish.parameters.values.clone()),
-        maintenance_info: upgrade.map(|version| MaintenanceInfo { version, description: None }),
-        previous_values: Some(previous),
-        ..Default::default()
+        parameters: parameters.and_then(|parameters| parameters.changes_from(&known, &digest_key(work))),
     }
 }
 
@@ -99,6 +106,10 @@ fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_repeat
             fail(work, Failure { message: problem.message, instance_usable, update_repeatable });
             return Ok(());
         }
+        Error::TooLarge { .. } => {
+            fail(work, Failure::new(problem.message));
+            return Ok(());
+        }
         Error::Status { .. } | Error::NotSent(_) if !is_repeat => {
             work.status.end_operation();
             work.status.in_progress_properties = None;
@@ -110,7 +121,7 @@ fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_repeat
 
 pub(super) async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome {
     match work.follow(call, false, ("Ready", "UpdatingInstance")).await? {
-        Ok(()) => succeed(work).await,
+        Ok(()) => succeed(work, None).await,
         Err(failure) => {
             fail(work, failure);
             Ok(())
@@ -118,16 +129,27 @@ pub(super) async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome 
     }
 }
 
-async fn succeed(work: &mut InstanceWork<'_>) -> Outcome {
+async fn succeed(work: &mut InstanceWork<'_>, ran_nothing: Option<String>) -> Outcome {
+    let mut reached = work.status.in_progress_properties.take().unwrap_or_default();
+    let unsure = std::mem::take(&mut reached.may_remain);
     work.status.end_operation();
-    work.status.external_properties = work.status.in_progress_properties.take();
+    (work.status.external_properties, work.status.unusable) = (Some(reached), false);
     work.status.reconciled_generation = work.status.observed_generation;
-    (work.status.revision, work.status.unusable) = (work.status.revision + 1, false);
-    let running = work.status.external_properties.as_ref().and_then(|it| it.maintenance_version.clone());
-    if work.status.available_upgrade.take_if(|offered| Some(&offered.version) == running.as_ref()).is_some() {
-        work.status.clear("UpgradeAvailable");
+    work.status.revision += u64::from(ran_nothing.is_none());
+    upgrade::forget_if_taken(work);
+    match ran_nothing {
+        Some(description) => {
+            let message = work.redactor.redact(&description);
+            work.achieve("Ready", RAN_NOTHING, &message);
+        }
+        None if unsure.is_empty() => {
+            work.achieve("Ready", "InstanceUpdatedSuccessfully", "The instance was updated successfully");
+        }
+        None => {
+            work.note("Ready", true, MAY_REMAIN, &may_remain(&unsure));
+            work.tell(true, MAY_REMAIN, &may_remain(&unsure));
+        }
     }
-    work.achieve("Ready", "InstanceUpdatedSuccessfully", "The instance was updated successfully");
     work.save().await?;
     // The spec may have changed meanwhile.
     Err(Halt::Later(std::time::Duration::ZERO))
@@ -141,33 +163,32 @@ fn fail(work: &mut InstanceWork<'_>, failure: Failure) {
         work.status.unrepeatable_update = change_digest(&sent);
     }
     work.show(&Problem::new(FAILED, &failure.message));
-    work.give_up(request_digest(&sent), FAILED, &failure.message);
+    let request = spend_upgrade(work, sent, &failure.message);
+    work.give_up(request, FAILED, &failure.message);
+}
+
+/// Keeps the upgrade in a failed request from being sent again. Returns the digest of what is left of that request.
+fn spend_upgrade(work: &mut InstanceWork<'_>, failed: Properties, message: &str) -> String {
+    let running = work.running_version().map(str::to_owned);
+    if let Some(version) = failed.maintenance_version.as_ref().filter(|_| failed.maintenance_version != running) {
+        upgrade::spend(work, version, failed.update_requests, message);
+    }
+    request_digest(&Properties { maintenance_version: running, ..failed })
 }
 
 /// The broker has what the spec asks for, perhaps because a change was taken back.
-fn settle(work: &mut InstanceWork<'_>) {
+fn settle(work: &mut InstanceWork<'_>, wanted: Properties) {
+    // An earlier release recorded no digests, and the key of those that are recorded may have been replaced.
+    if let Some(running) = &mut work.status.external_properties {
+        (running.parameters, running.parameter_digests) = (wanted.parameters, wanted.parameter_digests);
+    }
+    if work.status.unusable {
+        return;
+    }
     work.status.reconciled_generation = work.generation();
     work.status.clear("Failed");
     work.status.failed_request.clear();
     if !work.status.is("Ready") {
         work.achieve("Ready", "ProvisionedSuccessfully", "The instance is as its spec asks");
-    }
-}
-
-fn show_upgrade(work: &mut InstanceWork<'_>, wish: &Wish, running: &Properties) {
-    let (running, offered) = (running.maintenance_version.as_deref(), wish.offer.plan.spec.maintenance_info.as_ref());
-    let asked = work.annotation(options::UPGRADE_TO).map(str::to_owned);
-    let offered = offered.filter(|offered| Some(&*offered.version) != running);
-    work.status.available_upgrade = offered.cloned();
-    match (offered, asked.filter(|asked| Some(&**asked) != running)) {
-        (Some(MaintenanceInfo { version, .. }), _) => {
-            let message = format!("To upgrade, set the annotation {} to {version}", options::UPGRADE_TO);
-            work.achieve("UpgradeAvailable", "UpgradeAvailable", &message);
-        }
-        (None, Some(asked)) => {
-            let problem = Problem::new("UpgradeNotOffered", format!("the plan does not offer version {asked}"));
-            work.show(&Problem { condition: "UpgradeAvailable", ..problem });
-        }
-        (None, None) => work.status.clear("UpgradeAvailable"),
     }
 }

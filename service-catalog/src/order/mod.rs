@@ -5,9 +5,9 @@ pub(crate) mod log;
 mod operation;
 mod parameters;
 
-pub(crate) use deletion::{Departure, deleting_user, departure};
+pub(crate) use deletion::{ADOPTABLE, Departure, Interruption, deleting_user, departure};
 pub(crate) use operation::{Call, Failure};
-pub(crate) use parameters::{Parameters, REDACTED};
+pub(crate) use parameters::Parameters;
 
 use broker_core::Values;
 use serde::Serialize;

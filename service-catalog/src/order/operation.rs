@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use broker_core::osb::State;
+use broker_core::{ids, osb::State};
 use client_osb::{Client, Error, Progress, Target};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    api::{Broker, Operation, Service, Spec, Tracked, User},
+    api::{Broker, Operation, Pause, Service, Spec, Tracked, User},
     broker::connect,
     runtime::{Halt, Outcome, Problem, Work, blocked},
 };
@@ -40,20 +40,36 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    fn new(message: String) -> Self {
+    pub(crate) fn new(message: String) -> Self {
         Self { message, instance_usable: true, update_repeatable: true }
     }
 }
 
 impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
-    /// `target` needs no `service_id`.
+    /// `target` needs no `service_id`. Halts for as long as the broker has asked to be left alone.
     pub(crate) async fn call(&mut self, service: &Service, target: Target, user: Option<&User>) -> Outcome<Call> {
         let (mut client, broker) = connect(self, &service.broker_key(self.namespace())).await?;
+        let request = self.request_to(&broker);
+        self.status.pause.take_if(|pause| pause.request != request || pause.until <= Timestamp::now());
+        if let Some(pause) = &self.status.pause {
+            return Err(Halt::Later(pause.until.duration_since(Timestamp::now()).unsigned_abs()));
+        }
         if let Some(User { username, uid, groups, extra }) = user {
             let identity = json!({"username": username, "uid": uid, "groups": groups, "extra": extra});
             client = client.on_behalf_of("kubernetes", &identity);
         }
         Ok(Call { client, target: Target { service_id: service.external_id.clone(), ..target }, broker })
+    }
+
+    /// Changes when a person asks for something, or mends the broker's address or login.
+    fn request_to(&self, broker: &Broker) -> String {
+        let own = (self.generation(), self.is_deleted(), self.options(), &self.status.deleted_by);
+        ids::digest(format!("{:?}", (own, broker.generation(), &broker.status.secret_version)))
+    }
+
+    fn pause(&mut self, call: &Call, length: Option<Duration>) {
+        let until = length.and_then(|length| Timestamp::now().checked_add(length).ok());
+        self.status.pause = until.map(|until| Pause { until, request: self.request_to(&call.broker) });
     }
 
     pub(crate) fn begin(&mut self, operation: Operation) {
@@ -65,8 +81,9 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         self.save().await
     }
 
-    /// A failed call, in words that are safe to show.
-    pub(crate) fn problem(&self, call: &Call, reason: &'static str, error: &Error) -> Problem {
+    /// A failed call, in words that are safe to show. No other call is made before its `Retry-After` has passed.
+    pub(crate) fn problem(&mut self, call: &Call, reason: &'static str, error: &Error) -> Problem {
+        self.pause(call, error.retry_after().filter(|_| !error.is_final()));
         if error.has_code("MaintenanceInfoConflict") {
             self.context.ask_for_relist(&call.broker.key());
         }
@@ -91,6 +108,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
                 Ok(poll) if poll.report.state == State::Succeeded => break Ok(()),
                 Ok(poll) if poll.report.state == State::Failed => {
                     let description = self.redactor.redact(&poll.report.description);
+                    self.pause(call, poll.retry_after);
                     super::log::keep(self.objects(), self, &self.redactor.redact(&poll.report.log)).await;
                     break Err(Failure {
                         message: format!("the broker reports a failure: {description}"),
@@ -109,7 +127,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
                 Err(error) => {
                     let problem = self.problem(call, "ErrorPollingLastOperation", &error);
                     // A broker that has forgotten the operation must not keep a deletion waiting.
-                    if (is_delete || self.is_deleted()) && [400, 404, 410].into_iter().any(|it| error.has_status(it)) {
+                    if (is_delete || self.is_deleted()) && error.is_unknown_operation() {
                         break Err(Failure::new(problem.message));
                     }
                     return Err(Halt::Blocked(problem).under(condition));
@@ -146,9 +164,13 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
             match call.client.delete(&call.target).await {
                 Ok(Progress::Accepted(token)) => self.start_polling(token).await?,
                 Ok(_) => return Ok(()),
-                Err(error) => return Err(unknown(self.problem(call, failed, &error))),
+                Err(error) => {
+                    self.status.deletion_begun |= self.is_deleted() && error.may_leave_orphan();
+                    return Err(unknown(self.problem(call, failed, &error)));
+                }
             }
         }
+        self.status.deletion_begun |= self.is_deleted();
         self.follow(call, true, progress).await?.map_err(|failure| unknown(Problem::new(failed, failure.message)))
     }
 

@@ -1,8 +1,14 @@
 //! Joins `parameters`, `parametersFrom` and defaults.
 
-use broker_core::{Redactor, Values};
+use std::collections::BTreeSet;
+
+use broker_core::{Redactor, Values, ids, json::entries};
+use client_osb::{
+    ParameterChanges,
+    hiding::{self, REDACTED},
+};
 use k8s_openapi::api::core::v1::Secret;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
@@ -10,7 +16,6 @@ use crate::{
     runtime::{Objects, Outcome, blocked},
 };
 
-pub(crate) const REDACTED: &str = "<redacted>";
 /// They are copied into the status, and one object too deep to parse would fail every list that holds it.
 const MAX_DEPTH: usize = 32;
 
@@ -80,8 +85,8 @@ impl Parameters {
         if self.values.is_empty() {
             return Properties::default();
         }
-        let (mut shown, mut whole) = (self.values.clone(), Value::from(self.values.clone()));
-        shown.extend(self.secret_names.iter().map(|name| (name.clone(), REDACTED.into())));
+        let shown = hiding::parameters(self.values.clone(), |name| self.secret_names.iter().any(|it| it == name));
+        let mut whole = Value::from(self.values.clone());
         whole.sort_all_objects();
         // Go escapes these, and the original's checksums must still match.
         let escape = |text: String, raw: char| text.replace(raw, &format!("\\u{:04x}", u32::from(raw)));
@@ -92,6 +97,39 @@ impl Parameters {
             ..Default::default()
         }
     }
+
+    /// The same with a digest under `key` of each value that is not shown.
+    pub(crate) fn properties_with_digests(&self, key: &str) -> Properties {
+        let properties = self.properties();
+        let hidden = self.values.iter().filter(|(name, value)| properties.parameters[*name] != **value);
+        let parameter_digests = hidden.map(|(name, value)| (name.clone(), digest(key, name, value))).collect();
+        Properties { parameter_digests, ..properties }
+    }
+
+    /// How they differ from each of the states that the broker may be in. `None` if it has just these.
+    pub(crate) fn changes_from(&self, known: &[&Properties], key: &str) -> Option<ParameterChanges> {
+        let checksum = self.properties().parameter_checksum;
+        if known.iter().all(|state| state.parameter_checksum == checksum) {
+            return None;
+        }
+        let is_kept = |(name, value): &(String, Value)| {
+            known.iter().all(|state| match state.parameter_digests.get(name) {
+                Some(earlier) => *earlier == digest(key, name, value),
+                None => *value != REDACTED && state.parameters.get(name) == Some(value),
+            })
+        };
+        let (unchanged, changed): (Map<_, _>, Map<_, _>) = self.values.0.clone().into_iter().partition(is_kept);
+        let earlier = known.iter().flat_map(|state| entries(&state.parameters));
+        let removed = earlier.filter(|(name, value)| !value.is_null() && !self.values.contains_key(*name));
+        let removed = removed.map(|(name, _)| name.clone()).collect::<BTreeSet<_>>().into_iter().collect();
+        Some(ParameterChanges { changed: Values(changed), unchanged: Values(unchanged), removed })
+    }
+}
+
+fn digest(key: &str, name: &str, value: &Value) -> String {
+    let mut named = json!([name, value]);
+    named.sort_all_objects();
+    ids::digest(format!("{key}{named}"))
 }
 
 fn fits(value: &Value, levels: usize) -> bool {

@@ -76,7 +76,7 @@ impl Graph {
         inner.wake([key]);
     }
 
-    /// Records a broker, an instance or a binding, or with `None` its end.
+    /// Records a broker, an instance, a binding or a policy, or with `None` its end.
     pub(super) fn update(&self, key: &Key, new: Option<Summary>) {
         let (inner, nothing) = (&mut *lock(&self.inner), Summary::default());
         let (shared, old) = inner.nodes.remove_entry(key).unzip();
@@ -92,6 +92,7 @@ impl Graph {
         let (old, new) = (old.as_ref(), inner.nodes.get(key));
         if old.map(|old| old.request) != new.map(|new| new.request) {
             inner.wake([key]);
+            inner.wake(inner.needed_by.get(&key.beside(key.family, "")));
         }
         if old.map(|old| old.state) != new.map(|new| new.state) {
             inner.wake(inner.needed_by.get(key));

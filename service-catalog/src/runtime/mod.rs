@@ -16,7 +16,7 @@ use broker_core::lock;
 pub(crate) use halt::{Halt, Outcome, Problem, blocked, listed};
 pub(crate) use lease::Lease;
 pub(crate) use objects::{Header, MANAGER, Objects};
-pub(crate) use work::{Work, event};
+pub(crate) use work::{ABANDONED_BINDINGS, Work, event};
 
 use crate::{Settings, api::Key, broker::Connections};
 
@@ -25,6 +25,8 @@ pub(crate) struct Context {
     pub(crate) objects: Objects,
     pub(crate) settings: Settings,
     pub(crate) cluster_id: String,
+    /// Keys the digests of secret parameters, so that no guess can be tested against one.
+    pub(crate) digest_key: String,
     pub(crate) graph: graph::Graph,
     pub(crate) connections: Connections,
     /// Held from counting a namespace's instances until the new one is stored.
@@ -33,9 +35,9 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(objects: Objects, settings: Settings, cluster_id: String) -> Self {
+    pub(crate) fn new(objects: Objects, settings: Settings, cluster_id: String, digest_key: String) -> Self {
         let (graph, connections, counting, stale_catalogs) = Default::default();
-        Self { objects, settings, cluster_id, graph, connections, counting, stale_catalogs }
+        Self { objects, settings, cluster_id, digest_key, graph, connections, counting, stale_catalogs }
     }
 
     /// Refuses an OSB id that is another object's. The watch may not yet have shown that object's deletion.

@@ -26,6 +26,8 @@ const RESYNC: Duration = Duration::from_mins(30);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
 const LONGEST_CATALOG_RETRY: Duration = Duration::from_mins(1);
+/// No alarm, and no stream of changes to other objects, has a failed call repeated sooner.
+const SHORTEST_REST: Duration = FIRST_RETRY;
 const AFTER_CONFLICT: Duration = Duration::from_millis(20);
 
 /// Never ends. Dropping it stops every reconcile where it is, as a crash would.
@@ -35,14 +37,22 @@ pub(crate) async fn run(context: &Context) {
     let mut due = pin!(scheduler(select(woken, repeats)));
     let (turns, mut failures) = (Semaphore::new(TURNS), HashMap::<Key, u32>::new());
     let (mut running, mut busy, mut woken_meanwhile) = (FuturesUnordered::new(), HashSet::new(), HashSet::new());
+    let mut resting = HashMap::<Key, Instant>::new();
     loop {
         tokio::select! {
-            Some(key) = due.next() => match busy.insert(key.clone()) {
-                true => running.push(reconcile(context, &turns, key)),
-                false => drop(woken_meanwhile.insert(key)),
+            Some(key) = due.next() => match resting.remove(&key).filter(|until| *until > Instant::now()) {
+                Some(until) => {
+                    resting.insert(key.clone(), until);
+                    again.unbounded_send(ScheduleRequest { message: key, run_at: until }).ok();
+                }
+                None if busy.insert(key.clone()) => running.push(reconcile(context, &turns, key)),
+                None => drop(woken_meanwhile.insert(key)),
             },
             Some((key, finished)) = running.next() => {
                 busy.remove(&key);
+                if needs_rest(&key, &finished) {
+                    resting.insert(key.clone(), Instant::now() + SHORTEST_REST);
+                }
                 let delay = delay(&key, finished, &mut failures);
                 if let Some(delay) = woken_meanwhile.remove(&key).then_some(Duration::ZERO).or(delay) {
                     again.unbounded_send(ScheduleRequest { message: key, run_at: Instant::now() + delay }).ok();
@@ -59,6 +69,7 @@ async fn reconcile(context: &Context, turns: &Semaphore, key: Key) -> (Key, Fini
     let mut finished = match key.family {
         Family::Broker => Box::pin(Work::run(context, &key, turn, broker::reconcile)).await,
         Family::Instance => Box::pin(Work::run(context, &key, turn, instance::reconcile)).await,
+        Family::Policy => Box::pin(Work::run(context, &key, turn, instance::coverage::reconcile)).await,
         _ => Box::pin(Work::run(context, &key, turn, binding::reconcile)).await,
     };
     if finished.is_gone && key.family == Family::Broker {
@@ -66,6 +77,16 @@ async fn reconcile(context: &Context, turns: &Semaphore, key: Key) -> (Key, Fini
         finished.is_gone = finished.outcome.is_ok();
     }
     (key, finished)
+}
+
+/// A policy is woken by every entry that a relist writes.
+fn needs_rest(key: &Key, finished: &Finished) -> bool {
+    let has_failed = match &finished.outcome {
+        Ok(()) | Err(Halt::Later(_)) => false,
+        Err(Halt::Cluster(error)) => !error.has_code(409),
+        Err(Halt::Blocked(_)) => true,
+    };
+    !finished.is_gone && ((finished.has_called && has_failed) || key.family == Family::Policy)
 }
 
 fn delay(key: &Key, finished: Finished, failures: &mut HashMap<Key, u32>) -> Option<Duration> {

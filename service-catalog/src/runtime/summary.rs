@@ -1,8 +1,11 @@
-//! The little that is remembered of each broker, instance and binding: enough to know when to look at it again.
+//! The little that is remembered of each broker, instance, binding and policy: enough to know when to look at it again.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::api::{Binding, Broker, Family, Instance, Key, Object, Tracked, options};
+use crate::{
+    api::{Binding, Broker, Family, Instance, Key, Object, Tracked, options},
+    instance::policy::Policy,
+};
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -25,10 +28,7 @@ pub(super) fn hash(value: impl Hash) -> u64 {
 }
 
 fn request<S: Default, D: Default>(object: &Object<S, D>) -> u64 {
-    let annotations = object.metadata.annotations.iter().flatten();
-    let options: Vec<_> =
-        annotations.filter(|(name, _)| name.starts_with("chandler.io/") && *name != options::CURRENT_ID).collect();
-    hash((object.uid(), object.generation(), object.is_deleted(), options))
+    hash((object.uid(), object.generation(), object.is_deleted(), object.options()))
 }
 
 fn of_order<S: Default, D: Default>(object: &Object<S, Tracked<D>>, other_ids: Vec<&str>) -> Summary {
@@ -50,6 +50,14 @@ impl From<&Broker> for Summary {
             needs: Vec::from_iter(broker.secret()),
             ..Self::default()
         }
+    }
+}
+
+impl From<&Policy> for Summary {
+    fn from(policy: &Policy) -> Self {
+        let brokers = policy.spec.brokers.iter().map(|name| Key::new(Family::Broker, None, name));
+        let entries = [Family::Class, Family::Plan].map(|family| Key::any(family, None));
+        Self { request: request(policy), needs: brokers.chain(entries).collect(), ..Self::default() }
     }
 }
 

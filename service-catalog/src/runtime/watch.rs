@@ -13,15 +13,18 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
 use super::{Context, summary::Summary};
-use crate::api::{Binding, Broker, Family, Instance, Key, Kind, options};
+use crate::{
+    api::{Binding, Broker, Family, Instance, Key, Kind, options},
+    instance::policy::Policy,
+};
 
 const PAGE_SIZE: u32 = 100;
 
 /// Never ends.
 pub(crate) async fn run(context: &Context) {
     let kinds = Kind::DEFINED.into_iter().chain([Family::Secret.namespaced(), Family::Namespace.cluster_wide()]);
-    let (followed, noticed): (Vec<_>, Vec<_>) =
-        kinds.partition(|kind| matches!(kind.family, Family::Broker | Family::Instance | Family::Binding));
+    let (followed, noticed): (Vec<_>, Vec<_>) = kinds
+        .partition(|kind| matches!(kind.family, Family::Broker | Family::Instance | Family::Binding | Family::Policy));
     let listed = Semaphore::new(0);
     tokio::join!(
         join_all(followed.iter().map(|kind| follow(context, *kind, &listed))),
@@ -80,6 +83,7 @@ fn summarise(kind: Kind, object: DynamicObject) -> serde_json::Result<Summary> {
     Ok(match kind.family {
         Family::Broker => (&serde_json::from_value::<Broker>(object)?).into(),
         Family::Instance => (&serde_json::from_value::<Instance>(object)?).into(),
+        Family::Policy => (&serde_json::from_value::<Policy>(object)?).into(),
         _ => (&serde_json::from_value::<Binding>(object)?).into(),
     })
 }

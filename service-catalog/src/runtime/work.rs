@@ -16,8 +16,9 @@ use super::{Context, Halt, MANAGER, Objects, Outcome, Problem};
 use crate::api::{FINALIZER, Key, Object, Spec, options};
 
 const MAX_MESSAGE_BYTES: usize = 1000;
-/// Admission writes this field while a reconcile may be running.
-const DELETED_BY: &str = "deletedBy";
+pub(crate) const ABANDONED_BINDINGS: &str = "abandonedBindings";
+/// Admission and bindings write these fields while a reconcile may be running.
+const WRITTEN_BY_OTHERS: [&str; 2] = ["deletedBy", ABANDONED_BINDINGS];
 
 pub(crate) struct Work<'a, S: Default, D: Default> {
     pub(crate) context: &'a Context,
@@ -37,6 +38,8 @@ pub(super) struct Finished {
     /// The longest that the next reconcile may wait.
     pub(super) alarm: Option<Duration>,
     pub(super) is_gone: bool,
+    /// Whether it got as far as a broker.
+    pub(super) has_called: bool,
 }
 
 impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + DeserializeOwned> Work<'a, S, D> {
@@ -48,8 +51,8 @@ impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + Deserial
     ) -> Finished {
         let mut work = match Self::load(context, key, turn).await {
             Ok(Some(work)) => work,
-            Ok(None) => return Finished { outcome: Ok(()), alarm: None, is_gone: true },
-            Err(halt) => return Finished { outcome: Err(halt), alarm: None, is_gone: false },
+            Ok(None) => return Finished { outcome: Ok(()), alarm: None, is_gone: true, has_called: false },
+            Err(halt) => return Finished { outcome: Err(halt), alarm: None, is_gone: false, has_called: false },
         };
         let mut outcome = reconcile(&mut work).await;
         if let Err(Halt::Blocked(problem)) = &outcome {
@@ -59,7 +62,7 @@ impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + Deserial
             outcome = work.save().await.and(outcome);
         }
         let alarm = work.alarm.map(|alarm| alarm.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-        Finished { outcome, alarm, is_gone: false }
+        Finished { outcome, alarm, is_gone: false, has_called: work.turn.is_none() }
     }
 
     async fn load(context: &'a Context, key: &Key, turn: Option<SemaphorePermit<'a>>) -> Outcome<Option<Self>> {
@@ -143,7 +146,9 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
             Some(stored) => {
                 let changed = status.iter().filter(|(name, value)| stored.get(*name) != Some(value));
                 patch.extend(changed.map(|(name, value)| json!({"op": "add", "path": path(name), "value": value})));
-                let dropped = stored.keys().filter(|name| !status.contains_key(*name) && *name != DELETED_BY);
+                let dropped = stored
+                    .keys()
+                    .filter(|name| !status.contains_key(*name) && !WRITTEN_BY_OTHERS.contains(&name.as_str()));
                 patch.extend(dropped.map(|name| json!({"op": "remove", "path": path(name)})));
             }
         }

@@ -56,9 +56,11 @@ fn advice(reason: &str) -> &'static str {
             "Remove its bindings with `chandler unbind`. It then goes by itself."
         }
         "DeprovisionCallFailed" | "UnbindCallFailed" | "OrphanMitigationFailed" => {
-            "It is tried again until it works; `chandler logs` may say more. If the broker is gone for good, delete it with --abandon."
+            "It is tried again until it works; `chandler logs` may say more. If the service is at fault, `chandler upgrade` \
+             moves the instance to a fixed version. If it can never work, delete it with --abandon."
         }
-        "CredentialsExpired" => "`chandler rotate` asks for new ones now.",
+        "RotationRefused" => "Ask whoever runs the broker how this service's credentials are changed.",
+        "CredentialsExpired" | "NoCredentials" => "`chandler rotate` asks for new ones now.",
         _ => "It is tried again until it works. If the message is about the broker, tell whoever runs it.",
     }
 }

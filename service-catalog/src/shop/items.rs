@@ -1,13 +1,18 @@
 //! Instances and bindings, as people see them.
 
 use broker_core::Values;
-use client_osb::shop::{Health, Item, Name, Standing};
+use client_osb::{
+    hiding,
+    shop::{Health, Item, Name, Standing},
+};
 
 use super::health;
 use crate::api::{Binding, Family, Instance, Object, Tracked};
 
 const RETRY_INSTANCE: &str =
     "`chandler logs` may say more. `chandler update` tries again, with other parameters if you give any.";
+const RETRY_UPGRADE: &str =
+    "`chandler logs` may say more. `chandler upgrade` tries again, and `chandler update` stays on this version.";
 pub(super) const RETRY_BINDING: &str = "`chandler logs` may say more. `chandler rotate` tries again.";
 
 fn common<S: Default, D: Default>(object: &Object<S, Tracked<D>>, standing: Standing, work: &str) -> Item {
@@ -18,6 +23,8 @@ fn common<S: Default, D: Default>(object: &Object<S, Tracked<D>>, standing: Stan
         Health::Working => work.to_owned(),
         other => format!("{other:?}"),
     };
+    // A status that an earlier release wrote may show more.
+    let parameters = properties.and_then(|sent| sent.parameters.as_object().cloned());
     Item {
         health,
         status,
@@ -28,14 +35,15 @@ fn common<S: Default, D: Default>(object: &Object<S, Tracked<D>>, standing: Stan
         service_id: service.class,
         is_namespaced: service.namespaced,
         is_deleted: object.is_deleted(),
-        parameters: properties.and_then(|sent| sent.parameters.as_object().cloned()).map(Values),
+        parameters: parameters.map(|all| hiding::parameters(Values(all), |_| false)),
         created_at: object.metadata.creation_timestamp.as_ref().map(|time| time.0),
         ..Item::default()
     }
 }
 
 pub(super) fn instance_standing(instance: &Instance) -> Standing {
-    health::of(instance, "Ready", RETRY_INSTANCE)
+    let has_failed_upgrade = instance.status.spent_upgrade.is_some() && instance.status.available_upgrade.is_some();
+    health::of(instance, "Ready", if has_failed_upgrade { RETRY_UPGRADE } else { RETRY_INSTANCE })
 }
 
 /// A binding that waits for an instance in trouble is stuck with it.
@@ -69,7 +77,11 @@ pub(super) fn of_instance(instance: &Instance) -> Item {
         (item.plan_id, item.version) = (sent.plan.clone(), sent.maintenance_version.clone());
     }
     item.upgrade = status.available_upgrade.as_ref().map(|upgrade| upgrade.version.clone());
-    Item { dashboard_url: status.dashboard_url.clone(), is_provisioned: instance.is_provisioned(), ..item }
+    Item {
+        dashboard_url: status.dashboard_url.as_deref().map(hiding::url),
+        is_provisioned: instance.is_provisioned(),
+        ..item
+    }
 }
 
 pub(super) fn of_binding(binding: &Binding, awaited: Option<&Instance>) -> Item {

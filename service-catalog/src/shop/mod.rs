@@ -5,19 +5,20 @@ mod items;
 mod orders;
 mod parameters;
 mod services;
+mod standings;
 
 use broker_core::{
     Values, async_trait,
     json::{items, text},
 };
 use client_kubernetes::{Cluster, Method, Step};
-use client_osb::shop::{Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket};
+use client_osb::shop::{Abandon, Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket};
 use k8s_openapi::api::core::v1::Secret;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Binding, Family, Instance, Key, Object, options},
+    api::{Binding, Family, Instance, Key, Object},
     order::log,
     runtime::Objects,
 };
@@ -91,6 +92,23 @@ impl CatalogShop {
         if waits { self.get(&key).await } else { Ok(None) }
     }
 
+    /// The events of the object with this uid, oldest first.
+    async fn events(&self, namespace: &str, uid: &str) -> Result<Vec<Entry>, Error> {
+        let path = format!("/api/v1/namespaces/{namespace}/events?fieldSelector=involvedObject.uid%3D{uid}");
+        let list: Value = self.objects.get_path(&path).await.map_err(failure)?.unwrap_or_default();
+        let mut events: Vec<_> = items(&list["items"]).iter().collect();
+        // Timestamps have whole seconds, and versions order what happened within one.
+        events.sort_by_key(|it| {
+            (text(&it["lastTimestamp"]), text(&it["metadata"]["resourceVersion"]).parse::<u64>().ok())
+        });
+        let entry = |event: &Value| Entry {
+            time: text(&event["lastTimestamp"]).parse().ok(),
+            reason: text(&event["reason"]).to_owned(),
+            message: text(&event["message"]).to_owned(),
+        };
+        Ok(events.into_iter().map(entry).collect())
+    }
+
     async fn header(&self, item: &Item) -> Result<Object<Values, Values>, Error> {
         self.require(&self.key(&item.name)).await
     }
@@ -132,16 +150,16 @@ impl Shop for CatalogShop {
     async fn place(&self, item: &Item, order: Order<'_>) -> Result<Ticket, Error> {
         let action = order.action(&item.name);
         let mark = self.write_order(&self.key(&item.name), order).await?;
-        Ok(Ticket { name: item.name.clone(), action, mark, credentials: None })
+        Ok(Ticket { name: item.name.clone(), action, mark, has_ended: false, credentials: None })
     }
 
     async fn standing(&self, ticket: &Ticket) -> Result<Standing, Error> {
         self.standing_of(ticket).await
     }
 
-    async fn check_deletion(&self, item: &Item, abandon: Option<&str>) -> Result<(), Error> {
+    async fn check_deletion(&self, item: &Item, abandon: Option<Abandon<'_>>) -> Result<(), Error> {
         let (key, cluster) = (self.key(&item.name), &self.objects.cluster);
-        let annotation = abandon.map(|reason| (Method::PATCH, orders::annotated(options::ABANDON, reason)));
+        let annotation = abandon.map(|abandon| (Method::PATCH, orders::abandoned(abandon)));
         for (method, body) in annotation.into_iter().chain([(Method::DELETE, json!({"dryRun": ["All"]}))]) {
             let tried = cluster.call(method, &format!("{}?dryRun=All", key.path()), Some(&body)).await;
             tried.step(format_args!("deleting {key}")).map_err(failure)?;
@@ -157,20 +175,7 @@ impl Shop for CatalogShop {
 
     async fn history(&self, item: &Item) -> Result<Vec<Entry>, Error> {
         let object = self.header(item).await?;
-        let (namespace, uid) = (object.namespace().unwrap_or_default(), object.uid());
-        let path = format!("/api/v1/namespaces/{namespace}/events?fieldSelector=involvedObject.uid%3D{uid}");
-        let list: Value = self.objects.get_path(&path).await.map_err(failure)?.unwrap_or_default();
-        let mut events: Vec<_> = items(&list["items"]).iter().collect();
-        // Timestamps have whole seconds, and versions order what happened within one.
-        events.sort_by_key(|it| {
-            (text(&it["lastTimestamp"]), text(&it["metadata"]["resourceVersion"]).parse::<u64>().ok())
-        });
-        let entry = |event: &Value| Entry {
-            time: text(&event["lastTimestamp"]).parse().ok(),
-            reason: text(&event["reason"]).to_owned(),
-            message: text(&event["message"]).to_owned(),
-        };
-        Ok(events.into_iter().map(entry).collect())
+        self.events(object.namespace().unwrap_or_default(), object.uid()).await
     }
 
     async fn log(&self, item: &Item) -> Result<String, Error> {

@@ -2,15 +2,15 @@
 
 use broker_core::{Values, ids};
 use client_kubernetes::Method;
-use client_osb::shop::{Error, Kind, Parameters};
+use client_osb::{
+    hiding::REDACTED,
+    shop::{Error, Kind, Parameters},
+};
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 use super::{CatalogShop, failure};
-use crate::{
-    api::{Family, Instance, Key, Reference},
-    order::REDACTED,
-};
+use crate::api::{Family, Instance, Key, Reference};
 
 const ENTRY: &str = "chandler-parameters.json";
 
@@ -83,8 +83,8 @@ impl CatalogShop {
             }
         }
         let sent = instance.status.properties().map(|sent| sent.parameters.clone()).unwrap_or_default();
-        let is_elsewhere =
-            |name: &&String| !others.is_empty() && sent[*name] == REDACTED && !secret.contains_key(*name);
+        let is_here = |name: &str| secret.contains_key(name) || instance.spec.order.parameters.get(name).is_some();
+        let is_elsewhere = |name: &&String| !others.is_empty() && sent[*name] == REDACTED && !is_here(name);
         if let Some(name) = given.all().keys().find(is_elsewhere) {
             return Err(Kind::Invalid.because(format!("{name} comes from a Secret in parametersFrom; change it there")));
         }

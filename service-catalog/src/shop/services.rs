@@ -91,7 +91,7 @@ impl CatalogShop {
                 Err(error) if error.has_code(403) => Vec::new(),
                 listed => listed.map_err(failure)?,
             };
-            for broker in brokers.iter().filter(|broker| !broker.is_deleted()) {
+            for broker in &brokers {
                 let patch = json!({"spec": {"relistRequests": broker.spec.relist_requests + 1}});
                 match self.write(Method::PATCH, &broker.key(), &patch).await {
                     Err(error) if error.kind == Kind::Forbidden => {}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::harness::*;
-use crate::support::{assert_holds, lab::kubectl, until};
+use crate::support::{assert_holds, chandler, lab::kubectl, run as run_command, until};
 
 #[tokio::test]
 async fn a_failed_delete_is_retried_and_a_broker_in_use_is_held() {
@@ -40,21 +40,103 @@ async fn a_failed_delete_is_retried_and_a_broker_in_use_is_held() {
 }
 
 #[tokio::test]
-async fn a_deletion_waits_for_the_provision_that_is_under_way() {
+async fn a_deletion_is_sent_during_a_provision_an_update_or_a_bind() {
+    let catalog = Catalog::shared().await;
+    let team = catalog.team().await;
+    let stage = Stage::within(&team).await;
+    let updated = team.order("updated", stage.plan("small")).await;
+    updated.ready().await;
+    stage.script().poll = Some(json!({"state": "in progress"}));
+    let (made, binding) = (team.order("made", stage.plan("small")).await, team.bind("app", "updated", json!({})).await);
+    tokio::join!(made.shows("Provisioning"), binding.shows("Binding"));
+    updated.patch(json!({"spec": {"updateRequests": 1}})).await;
+    updated.shows("UpdatingInstance").await;
+
+    stage.cue("unbind", Fault::Botch(200));
+    binding.remove().await;
+    tokio::join!(made.delete(), updated.delete());
+
+    tokio::join!(made.shows("Deprovisioning"), updated.shows("Deprovisioning"));
+    stage.script().poll = None;
+    tokio::join!(made.gone(), updated.gone());
+    assert_eq!((stage.count(), stage.calls("deprovision").len(), stage.calls("unbind").len()), (0, 2, 1));
+}
+
+#[tokio::test]
+async fn a_deletion_waits_for_a_broker_that_is_busy_or_does_not_yet_know_the_instance() {
     let catalog = Catalog::shared().await;
     let team = catalog.team().await;
     let stage = Stage::within(&team).await;
     stage.script().poll = Some(json!({"state": "in progress"}));
     let instance = team.order("db", stage.plan("small")).await;
     instance.shows("Provisioning").await;
+    stage.cue("deprovision", Fault::Refuse(410, json!({})));
+    (0..100).for_each(|_| stage.cue("deprovision", Fault::Refuse(422, json!({"error": "ConcurrencyError"}))));
 
     instance.delete().await;
 
-    stage.wait_for(stage.calls("poll").len() + 15, "poll").await;
-    assert_eq!(stage.changes(), ["provision"]);
+    stage.wait_for(3, "deprovision").await;
+    assert_eq!(instance.get().await["status"]["lastConditionState"], "Provisioning");
     stage.script().poll = None;
+    stage.clear_cues();
     instance.gone().await;
     assert_eq!(stage.count(), 0);
+}
+
+#[tokio::test]
+async fn no_kind_is_in_all_even_after_an_upgrade() {
+    let mut catalog = Catalog::alone(&[]).await;
+    let team = catalog.team().await;
+    let definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+    for definition in catalog.lab.list(&format!("{definitions}?labelSelector=chandler.io/catalog")).await {
+        let path = format!("{definitions}/{}", definition["metadata"]["name"].as_str().unwrap());
+        catalog.lab.patch(&path, json!({"spec": {"names": {"categories": ["all", "svcat"]}}})).await;
+    }
+    let run = |arguments: &[&str]| {
+        let cache = tempfile::tempdir().unwrap();
+        kubectl(&[arguments, &["-n", &team.name, "--cache-dir", cache.path().to_str().unwrap()]].concat(), "")
+    };
+    let kinds_in_all = || run(&["api-resources", "--categories=all", "-o", "name"]).stdout;
+    until("the old definitions", || async { kinds_in_all().contains("clusterservicebrokers") }).await;
+    catalog.restart().await;
+    assert_holds(catalog.controller().log(), "`kubectl delete all` deletes brokers");
+
+    run_command(chandler().args(["controller", "--install-only"])).ok();
+
+    until("the new definitions", || async {
+        let kinds = kinds_in_all();
+        kinds.contains("pods") && !kinds.contains("servicecatalog") && !kinds.contains("chandler")
+    })
+    .await;
+    let stage = Stage::start().await;
+    let broker = stage.register(&team, "ClusterServiceBroker").await;
+    let instance = team.order("db", stage.cluster_plan("small")).await;
+    run(&["get", "all", "--as", &team.user]).ok();
+    run(&["delete", "all", "--all"]).ok();
+    for object in [broker.get().await, instance.ready().await] {
+        assert!(object.is_object() && object["metadata"]["deletionTimestamp"].is_null());
+    }
+}
+
+#[tokio::test]
+async fn a_broker_whose_deletion_is_held_goes_on_serving_its_instances() {
+    let catalog = Catalog::shared().await;
+    let team = catalog.team().await;
+    let stage = Stage::within(&team).await;
+    let (broker, instance) = (team.thing("ServiceBroker", &stage.name), team.order("db", stage.plan("small")).await);
+    instance.ready().await;
+    broker.delete().await;
+    broker.shows("BrokerInUse").await;
+
+    team.thing("ServiceClass", &stage.name).delete().await;
+    team.thing("ServicePlan", &format!("{}-small", stage.name)).delete().await;
+    instance.patch(json!({"spec": {"servicePlanExternalName": "large"}})).await;
+    instance.ready().await;
+    let binding = team.bind("app", "db", json!({})).await;
+    binding.ready().await;
+
+    assert_eq!(broker.get().await["status"]["lastConditionState"], "BrokerInUse");
+    tokio::join!(binding.remove(), instance.remove(), broker.gone());
 }
 
 #[tokio::test]

@@ -1,9 +1,11 @@
 //! `chandler controller` against a real API server, with the rights in `deploy/controller-rbac.yaml` alone.
 
+mod abandoning;
 mod adoption;
 mod bindings;
 mod brokers;
 mod corpus;
+mod credentials;
 mod deletion;
 mod harness;
 mod instances;
@@ -11,5 +13,8 @@ mod node;
 mod ordering;
 mod policy;
 mod real_brokers;
+mod replies;
 mod running;
+mod updates;
+mod upgrades;
 mod walls;

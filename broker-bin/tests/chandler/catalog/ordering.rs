@@ -3,38 +3,13 @@
 use serde_json::json;
 
 use super::harness::*;
-use crate::support::{
-    assert_holds,
-    customer::Customer,
-    server::{Server, Setup},
-    write,
-};
-
-/// Someone with the role `edit`, whose context is the team's namespace.
-async fn editor(team: &Team) -> Customer {
-    let (name, token) = team.lab.service_account(&team.name, "editor").await;
-    team.lab.grant("edit", &name, Some(&team.name)).await;
-    team.lab.wait_for_right(&name, json!({"verb": "get", "resource": "secrets", "namespace": team.name})).await;
-    let user = Customer::new();
-    let file = user.path("kubeconfig");
-    team.lab.write_kubeconfig(&file, &token);
-    let mut kubeconfig = crate::support::read_yaml(&file);
-    kubeconfig["contexts"][0]["context"]["namespace"] = team.name.clone().into();
-    write(&file, kubeconfig.to_string());
-    user.with("KUBECONFIG", file.to_str().unwrap())
-}
-
-async fn register(team: &Team, setup: &Setup) -> Server {
-    let server = setup.start().await;
-    team.register("ServiceBroker", "own", &server.url, json!({"insecureSkipTLSVerify": true})).await.ready().await;
-    server
-}
+use crate::support::{assert_holds, server::Setup, write};
 
 #[tokio::test]
 async fn an_editor_orders_by_name_and_no_secret_parameter_stands_in_an_object() {
     let catalog = Catalog::shared().await;
     let (team, setup) = (catalog.team().await, Setup::local());
-    let (server, user) = (register(&team, &setup).await, editor(&team).await);
+    let (server, user) = (own_broker(&team, &setup).await, editor(&team).await);
     let instance = team.thing("ServiceInstance", "db");
     write(user.path("script"), r#"out credentials/given "$(var password)""#);
 
@@ -82,7 +57,7 @@ async fn an_editor_orders_by_name_and_no_secret_parameter_stands_in_an_object() 
 async fn a_failed_order_keeps_its_log_and_can_be_tried_again() {
     let catalog = Catalog::shared().await;
     let (team, setup) = (catalog.team().await, Setup::local());
-    let (_server, user) = (register(&team, &setup).await, editor(&team).await);
+    let (_server, user) = (own_broker(&team, &setup).await, editor(&team).await);
     write(user.path("fail"), "[ $action != provision ] || { echo the disk is full; exit 3; }");
 
     user.fails("provision db test-probe --plan small --param-from-file script=fail", 1, "exit code 3").await;
@@ -124,7 +99,7 @@ mod node {
     async fn three_commands_lead_from_an_empty_folder_to_the_catalog() {
         let catalog = Catalog::shared().await;
         let (team, name) = (catalog.team().await, unique("queue"));
-        let _server = register(&team, &catalog.lab.broker_of(&format!("team/{name}")).await).await;
+        let _server = own_broker(&team, &catalog.lab.broker_of(&format!("team/{name}")).await).await;
         let author = editor(&team).await.with("CHANDLER_BUNDLE_BASE", &format!("{LAB}/base/shell"));
         let user = format!("system:serviceaccount:{}:editor", team.name);
         team.lab.grant("admin", &user, Some(&team.name)).await;

@@ -84,6 +84,26 @@ async fn a_limit_holds_under_concurrent_creates_and_plan_changes() {
 }
 
 #[tokio::test]
+async fn a_policy_says_which_of_its_names_match_nothing() {
+    let catalog = Catalog::shared().await;
+    let (team, stage) = (catalog.team().await.operator(), Stage::start().await);
+    let spec = json!({"spec": {"brokers": [stage.name], "classes": [stage.name], "plans": ["large", "huge"]}});
+
+    let created = team.try_create("ServiceAccessPolicy", &stage.name, spec).await;
+
+    let all = format!("nothing matches broker {0}, class {0}, plan large, plan huge,", stage.name);
+    assert_holds(created.headers["warning"].to_str().unwrap(), &all);
+    let policy = team.thing("ServiceAccessPolicy", &stage.name);
+    assert_holds(policy.shows("NameMatchesNothing").await, &all);
+    let broker = stage.register(&team, "ClusterServiceBroker").await;
+    policy.when(|it| it["status"].to_string().contains("nothing matches plan huge,")).await;
+    assert!(!policy.try_patch(json!({"spec": {"plans": ["large"]}})).await.headers.contains_key("warning"));
+    policy.ready().await;
+    broker.remove().await;
+    policy.shows("NameMatchesNothing").await;
+}
+
+#[tokio::test]
 async fn abandoning_is_no_way_round_a_limit() {
     let catalog = Catalog::shared().await;
     let (team, stage) = (catalog.team().await, Stage::start().await);

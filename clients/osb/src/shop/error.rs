@@ -48,9 +48,9 @@ impl Kind {
 impl From<crate::Error> for Error {
     fn from(error: crate::Error) -> Self {
         match &error {
-            crate::Error::Status { status, .. } | crate::Error::Malformed { status, .. } => {
-                Kind::of_status(Some(*status)).because(error)
-            }
+            crate::Error::Status { status, .. }
+            | crate::Error::Malformed { status, .. }
+            | crate::Error::TooLarge { status, .. } => Kind::of_status(Some(*status)).because(error),
             _ => Kind::Unavailable.because(error),
         }
     }

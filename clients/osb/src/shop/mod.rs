@@ -7,6 +7,7 @@ mod service;
 use broker_core::{Action, Values, async_trait};
 pub use error::{Error, Kind};
 pub use item::{Entry, Health, Item, Name};
+use serde::{Deserialize, Serialize};
 pub use service::{Plan, Service};
 
 /// What to do to an instance or a binding.
@@ -17,14 +18,23 @@ pub enum Order<'a> {
     Provision { service: &'a Service, plan: &'a Plan, parameters: Parameters },
     /// Change the plan or some parameters, or with neither send the last request again. Null resets a parameter.
     Update { plan: Option<&'a Plan>, parameters: Parameters },
-    /// Move an instance to this version of its plan.
-    Upgrade { version: &'a str },
+    /// Move an instance to this version of its plan, and change these parameters in the same request.
+    Upgrade { version: &'a str, parameters: Parameters },
     /// Make a binding of this instance.
     Bind { instance: &'a Item, parameters: Parameters },
     /// Replace a binding's credentials.
     Rotate,
-    /// Deprovision or unbind. With a reason to abandon it, the broker is not told.
-    Delete { abandon: Option<&'a str> },
+    /// Deprovision or unbind. If it is abandoned, nothing runs and what the broker made stays.
+    Delete { abandon: Option<Abandon<'a>> },
+}
+
+/// Giving up on an instance or a binding.
+#[derive(Clone, Copy)]
+pub struct Abandon<'a> {
+    /// Why, for the audit log.
+    pub reason: &'a str,
+    /// Whether a catalog has the broker forget it even though another cluster could still adopt it.
+    pub forget: bool,
 }
 
 impl Order<'_> {
@@ -47,6 +57,8 @@ pub struct Parameters {
     pub plain: Values,
     /// Those that could hold a secret.
     pub secret: Values,
+    /// Whether an update may leave out earlier parameters whose values are not known.
+    pub may_be_partial: bool,
 }
 
 impl Parameters {
@@ -65,6 +77,8 @@ pub struct Ticket {
     pub action: Action,
     /// Whatever the shop needs to tell this order from others.
     pub mark: serde_json::Value,
+    /// Whether the order has ended already, so that nobody need wait to learn how.
+    pub has_ended: bool,
     /// The credentials, if the broker sent them at once. It need not do so again.
     pub credentials: Option<Values>,
 }
@@ -74,7 +88,9 @@ pub struct Ticket {
 pub struct Standing {
     /// `Ready` once the order is carried out, a deletion too.
     pub health: Health,
-    /// The progress, or the cause of the trouble.
+    /// What an order that is `Ready` has done.
+    pub effect: Effect,
+    /// The progress, the cause of the trouble, or what to know about the outcome.
     pub message: String,
     /// What a person can do about the trouble.
     pub advice: String,
@@ -82,10 +98,27 @@ pub struct Standing {
     pub retry_after: Option<std::time::Duration>,
 }
 
+/// What an order has done that did not fail.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Effect {
+    /// What was asked.
+    #[default]
+    AsAsked,
+    /// The broker ran nothing.
+    NothingRan,
+    /// The broker took it, and may not have done all that was meant.
+    Uncertain,
+}
+
 impl Standing {
+    /// Of an order that is carried out.
+    pub fn done(effect: Effect, message: impl Into<String>) -> Self {
+        Self { effect, ..Self::new(Health::Ready, message) }
+    }
+
     /// With no advice.
     pub fn new(health: Health, message: impl Into<String>) -> Self {
-        Self { health, message: message.into(), advice: String::new(), retry_after: None }
+        Self { health, effect: Effect::AsAsked, message: message.into(), advice: String::new(), retry_after: None }
     }
 }
 
@@ -111,8 +144,13 @@ pub trait Shop: Send + Sync {
     async fn place(&self, item: &Item, order: Order<'_>) -> Result<Ticket, Error>;
 
     /// Fails if a deletion would be refused, as far as that can be known without trying it.
-    async fn check_deletion(&self, _item: &Item, _abandon: Option<&str>) -> Result<(), Error> {
+    async fn check_deletion(&self, _item: &Item, _abandon: Option<Abandon<'_>>) -> Result<(), Error> {
         Ok(())
+    }
+
+    /// What the shop remembers of an instance and its bindings without asking anyone, to abandon them by.
+    fn remembered(&self, _instance: &str) -> Vec<Item> {
+        Vec::new()
     }
 
     /// Looks at an order once.

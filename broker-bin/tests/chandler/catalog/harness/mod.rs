@@ -1,12 +1,16 @@
 //! The controller, and the people and objects around it.
 
 mod controller;
+mod people;
 mod stage;
+mod strict;
 mod thing;
 
 pub(super) use controller::{Catalog, Controller};
+pub(super) use people::{editor, own_broker};
 use serde_json::{Value, json};
 pub(super) use stage::{Fault, Stage};
+pub(super) use strict::{Manner, Strict};
 pub(super) use thing::Thing;
 
 use crate::support::{

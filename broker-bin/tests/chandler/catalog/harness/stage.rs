@@ -112,6 +112,10 @@ impl Stage {
         self.script().faults.push((action, fault));
     }
 
+    pub(crate) fn clear_cues(&self) {
+        self.script().faults.clear();
+    }
+
     pub(crate) fn calls(&self, action: &str) -> Vec<Call> {
         self.script().calls.iter().filter(|call| call.action == action).cloned().collect()
     }
@@ -123,7 +127,7 @@ impl Stage {
     /// The calls that change something, in order.
     pub(crate) fn changes(&self) -> Vec<&'static str> {
         let all = self.script().calls.iter().map(|call| call.action).collect::<Vec<_>>();
-        all.into_iter().filter(|action| !["catalog", "poll", "fetch"].contains(action)).collect()
+        all.into_iter().filter(|action| !["catalog", "poll", "fetch", "abandon"].contains(action)).collect()
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -141,6 +145,7 @@ async fn answer(
     let action = match (method.as_str(), path.contains("/service_bindings/")) {
         _ if path == "/v2/catalog" => "catalog",
         _ if path.ends_with("/last_operation") => "poll",
+        ("POST", _) => "abandon",
         ("PUT", false) => "provision",
         ("PUT", true) => "bind",
         ("PATCH", _) => "update",
@@ -183,6 +188,7 @@ impl Script {
         let status = match (call.action, self.made.get(path)) {
             ("catalog", _) => return (200, self.catalog.clone()),
             ("poll", _) => return (200, self.poll.clone().unwrap_or(json!({"state": "succeeded"}))),
+            ("abandon", _) => return (404, json!({})),
             ("fetch", found) => return (if found.is_some() { 200 } else { 404 }, shown),
             ("provision" | "bind", Some(earlier)) if *earlier != call.body => return (409, json!({})),
             ("provision" | "bind", _) => self.made.insert(path.to_owned(), call.body).map_or(201, |_| 200),

@@ -1,0 +1,119 @@
+//! Giving up on what cannot be deleted, and on what another cluster is to adopt.
+
+use serde_json::{Value, json};
+
+use super::harness::*;
+use crate::support::{assert_holds, customer::Customer, server::Setup};
+
+fn id(object: &Value) -> String {
+    object["status"]["externalID"].as_str().unwrap().to_owned()
+}
+
+#[tokio::test]
+async fn chandlers_broker_forgets_what_is_abandoned_after_its_deletion_failed() {
+    let catalog = Catalog::shared().await;
+    let (team, setup) = (catalog.team().await, Setup::local());
+    let server = own_broker(&team, &setup).await;
+    let (tenant, caller) = (editor(&team).await, Customer::of_broker(&server.url));
+    let script = "-p 'script=case $action in unbind | deprovision) exit 3 ;; esac'";
+    for user in [&tenant, &caller] {
+        user.ok(&format!("provision db test-probe --plan small {script}")).await;
+        user.ok(&format!("bind db {script}")).await;
+    }
+    let (instance, binding) = (team.thing("ServiceInstance", "db"), team.thing("ServiceBinding", "db"));
+    let bound = format!("{}/{}", id(&instance.get().await), id(&binding.get().await));
+    binding.delete().await;
+    binding.shows("UnbindCallFailed").await;
+    caller.fails("unbind db", 1, "--abandon").await;
+
+    for user in [&tenant, &caller] {
+        let ran = user.run("unbind db --abandon 'the database is gone'").await;
+        assert_holds(&ran.stderr, "Its broker has forgotten it");
+        assert_eq!(ran.ok(), "binding db abandoned\n");
+    }
+
+    assert_eq!([server.fetch(&bound).await.status, server.fetch("db/db").await.status], [404, 404]);
+    assert_holds(server.process.log(), "the database is gone");
+    instance.delete().await;
+    assert_holds(instance.shows("DeprovisionCallFailed").await, "exit code 3");
+    for user in [&tenant, &caller] {
+        user.ok("deprovision db --abandon 'so is its server'").await;
+    }
+    assert_eq!(caller.json("get instances").await, json!({"items": []}));
+}
+
+#[tokio::test]
+async fn what_is_abandoned_in_good_order_can_be_adopted_unless_it_is_to_be_forgotten() {
+    let catalog = Catalog::shared().await;
+    let (team, setup) = (catalog.team().await, Setup::local());
+    let (server, user) = (own_broker(&team, &setup).await, editor(&team).await);
+    user.ok("provision db test-probe --plan small").await;
+    let credentials = user.json("bind db --show-credentials").await;
+    let (instance, binding) = (team.thing("ServiceInstance", "db"), team.thing("ServiceBinding", "db"));
+    let exports = [instance.get().await, binding.get().await];
+
+    assert_holds(user.run("deprovision db --unbind --abandon moving").await.stderr, "another cluster can adopt it");
+
+    for export in &exports {
+        team.operator().create(export["kind"].as_str().unwrap(), "db", json!({"spec": export["spec"]})).await;
+    }
+    binding.ready().await;
+    assert_eq!((user.json("get credentials db").await, setup.runs().len()), (credentials, 2));
+    user.ok("deprovision db --unbind --abandon 'it is gone' --forget").await;
+    assert_eq!((server.fetch(&id(&exports[0])).await.status, setup.runs().len()), (404, 2));
+}
+
+#[tokio::test]
+async fn a_binding_that_the_broker_kept_does_not_hold_up_the_deprovision() {
+    let catalog = Catalog::shared().await;
+    let (team, setup) = (catalog.team().await, Setup::local());
+    let (server, user) = (own_broker(&team, &setup).await, editor(&team).await);
+    for command in ["provision db test-probe --plan small", "bind db app", "bind db other"] {
+        user.ok(command).await;
+    }
+    let instance = id(&team.thing("ServiceInstance", "db").get().await);
+    user.ok("unbind db app --abandon 'it would never work'").await;
+    let as_svcat_does = team.thing("ServiceBinding", "other");
+    as_svcat_does.patch(json!({"metadata": {"finalizers": null}})).await;
+    as_svcat_does.remove().await;
+
+    user.ok("deprovision db").await;
+
+    assert_eq!(
+        (server.fetch(&instance).await.status, &setup.runs()[3..]),
+        (404, &[format!("deprovision {instance}")][..])
+    );
+    assert_holds(server.process.log(), "it would never work");
+}
+
+#[tokio::test]
+async fn another_product_or_a_dead_broker_holds_no_abandon_up() {
+    let catalog = Catalog::shared().await;
+    let (team, setup) = (catalog.team().await, Setup::local());
+    let (stage, server, tenant) = (Stage::within(&team).await, own_broker(&team, &setup).await, editor(&team).await);
+    let [of_stage, of_server] = [&stage.url, &server.url].map(|url| Customer::of_broker(url));
+    for (user, name, service) in [
+        (&tenant, "a", &*stage.name),
+        (&of_stage, "b", &stage.name),
+        (&tenant, "c", "test-probe"),
+        (&of_server, "d", "test-probe"),
+    ] {
+        user.ok(&format!("provision {name} {service} --plan small")).await;
+        user.ok(&format!("bind {name}")).await;
+    }
+    drop(server);
+
+    for (user, name, fate) in [
+        (&tenant, "a", "keeps its record"),
+        (&of_stage, "b", "keeps its record"),
+        (&tenant, "c", "may still have its record"),
+        (&of_server, "d", "may still have its record"),
+    ] {
+        let ran = user.run(&format!("deprovision {name} --unbind --abandon why --forget")).await;
+        assert_holds(&ran.stderr, fate);
+        assert_eq!(ran.ok(), format!("binding {name} abandoned\ninstance {name} abandoned\n"));
+    }
+
+    assert_eq!((of_stage.json("get instances").await, stage.count()), (json!({"items": []}), 4));
+    of_server.fails("deprovision d --abandon again", 6, "cannot reach the broker").await;
+}

@@ -1,0 +1,92 @@
+//! What an update means to each kind of broker, from the controller and straight from the command line.
+
+use serde_json::json;
+
+use super::harness::*;
+use crate::support::{assert_holds, customer::Customer, server::Setup};
+
+/// Someone who orders from it through the team's catalog, and someone who calls it.
+async fn customers(catalog: &Catalog, manner: Manner) -> [(Strict, Customer); 2] {
+    let (team, listed, called) = (catalog.team().await, Strict::start(manner).await, Strict::start(manner).await);
+    team.register("ServiceBroker", "strict", &listed.url, json!({})).await.ready().await;
+    let direct = Customer::of_broker(&called.url);
+    [(listed, editor(&team).await), (called, direct)]
+}
+
+#[tokio::test]
+async fn both_clients_work_with_a_broker_as_strict_as_cloud_service_broker() {
+    let catalog = Catalog::shared().await;
+    for (broker, user) in customers(&catalog, Manner::CloudServiceBroker).await {
+        user.ok("provision db sql --plan small -p region=north -p size=1 -p password=first").await;
+
+        assert_eq!(user.ok("update db -p size=2").await, "instance db updated\n");
+        user.ok("update db --plan large -p password=second").await;
+
+        assert_eq!(broker.state(), json!(["large", {"region": "north", "size": "2", "password": "second"}]));
+        assert_holds(user.ok("bind db -o env").await, "uri='sql://db'");
+        let refused = user.run("update db -p region=south").await.fails_with("re-creation");
+        assert_eq!((&*refused.stdout, &broker.state()[1]["region"]), ("", &json!("north")));
+    }
+}
+
+#[tokio::test]
+async fn both_clients_lose_nothing_at_a_broker_that_replaces_all_parameters() {
+    let catalog = Catalog::shared().await;
+    let [(listed, tenant), (called, caller)] = customers(&catalog, Manner::Replacing).await;
+    for (broker, user) in [(&listed, &tenant), (&called, &caller)] {
+        user.ok("provision db sql --plan small -p region=north -p size=1").await;
+        user.ok("update db -p size=2").await;
+        user.ok("update db -p password=a-canary").await;
+        assert_eq!(broker.state()[1], json!({"region": "north", "size": "2", "password": "a-canary"}));
+    }
+
+    tenant.ok("update db -p size=3").await;
+    caller.fails("update db -p size=3", 2, "does not show the value of password").await;
+    assert_eq!(crate::support::run(&mut caller.shell("! grep -r a-canary .")).ok(), "");
+    caller.ok("update db -p size=3 -p password=a-canary").await;
+    for broker in [&listed, &called] {
+        assert_eq!(broker.state()[1], json!({"region": "north", "size": "3", "password": "a-canary"}));
+    }
+    caller.ok("update db -p size=4 --partial").await;
+    assert_eq!(called.state()[1], json!({"region": "north", "size": "4"}));
+    assert_eq!(caller.ok("update db --unset size --partial").await, "instance db may have been updated\n");
+}
+
+#[tokio::test]
+async fn a_removed_parameter_goes_back_to_its_default_or_is_said_to_be_in_doubt() {
+    let catalog = Catalog::shared().await;
+    let (team, setup, strict) = (catalog.team().await, Setup::local(), Strict::start(Manner::CloudServiceBroker).await);
+    let server = own_broker(&team, &setup).await;
+    team.register("ServiceBroker", "strict", &strict.url, json!({})).await.ready().await;
+    let order = async |name, class| {
+        let parameters = json!({"backups": false, "note": "kept", "region": "north"});
+        let spec =
+            json!({"serviceClassExternalName": class, "servicePlanExternalName": "small", "parameters": parameters});
+        let instance = team.order(name, spec).await;
+        instance.ready().await;
+        instance.patch(json!({"spec": {"parameters": {"backups": null, "note": "new"}}})).await;
+        instance
+    };
+    let (own, other) = (order("own", "test-probe").await, order("other", "sql").await);
+
+    let id = own.ready().await["status"]["externalID"].take();
+    let at_broker = server.fetch(id.as_str().unwrap()).await.is(200)["parameters"].take();
+    assert_eq!(at_broker, json!({"backups": true, "note": "new", "region": "north", "size": 1}));
+    own.shows("InstanceUpdatedSuccessfully").await;
+    assert_holds(other.shows("ParametersMayRemain").await, "may have kept the earlier value of backups");
+    assert_eq!(strict.state()[1], json!({"backups": false, "note": "new", "region": "north"}));
+}
+
+#[tokio::test]
+async fn an_update_that_ran_nothing_is_not_called_updated() {
+    let catalog = Catalog::shared().await;
+    let (team, setup) = (catalog.team().await, Setup::local());
+    let server = own_broker(&team, &setup).await;
+    for user in [editor(&team).await, Customer::of_broker(&server.url)] {
+        user.ok("provision db test-probe --plan small -p size=2").await;
+        assert_eq!(user.ok("update db -p size=2").await, "nothing was run for instance db\n");
+        assert_eq!(user.ok("update db -p size=3").await, "instance db updated\n");
+    }
+    assert_eq!(setup.runs().len(), 4);
+    team.wait_for_event("UpdateRanNothing").await;
+}

@@ -1,0 +1,89 @@
+//! Following an operation that the broker has accepted.
+
+use std::time::Duration;
+
+use broker_core::{Action, osb::State};
+use client_osb::shop::{Error, Health, Kind, Standing, Ticket};
+
+use super::{BrokerShop, notebook::Note, orders::Mark};
+
+/// Between deletes at a broker that accepts each one and then does not know it.
+const REPEAT_PAUSE: Duration = Duration::from_secs(2);
+
+pub(super) fn advice(action: Action) -> &'static str {
+    match action {
+        Action::Provision => "`chandler logs` may say more. Deprovision it, and provision it again.",
+        Action::Bind => "`chandler logs` may say more. Unbind it, and bind again.",
+        Action::Update => "`chandler logs` may say more. The same command tries again.",
+        Action::Unbind => {
+            "`chandler logs` may say more. The same command tries again. If the service is at fault, \
+             `chandler upgrade` moves its instance to a fixed version. If it can never work, give --abandon."
+        }
+        Action::Deprovision => {
+            "`chandler logs` may say more. The same command tries again. If the service is at fault, \
+             first move it to a fixed version with `chandler upgrade`. If it can never work, give --abandon."
+        }
+    }
+}
+
+impl BrokerShop {
+    pub(super) async fn standing_of(&self, ticket: &Ticket) -> Result<Standing, Error> {
+        let Mark { mut note, ending: (effect, remark) } = serde_json::from_value(ticket.mark.clone())
+            .map_err(|error| Kind::Invalid.because(format!("this is not a ticket of this broker: {error}")))?;
+        // A delete that was sent again has another token.
+        let is_deleting = |note: &Note| note.pending.as_ref().is_some_and(|pending| pending.action.deletes());
+        if is_deleting(&note) {
+            note = self.notebook.read(&ticket.name).filter(is_deleting).unwrap_or(note);
+        }
+        let mut standing = self.follow(&mut note).await?;
+        // Only the answer to another delete tells whether the broker has forgotten the thing, or just the operation.
+        if standing.health == Health::Stuck {
+            self.delete(&mut note, ticket.action).await?;
+            standing.retry_after = Some(REPEAT_PAUSE);
+            if note.pending.is_none() {
+                standing.health = Health::Ready;
+            }
+        }
+        Ok(if standing.health == Health::Ready { Standing::done(effect, remark) } else { standing })
+    }
+
+    /// Polls the note's operation once, if it has one. A deletion that the broker no longer knows is `Stuck`.
+    pub(super) async fn follow(&self, note: &mut Note) -> Result<Standing, Error> {
+        let Some(pending) = note.pending.clone() else { return Ok(Standing::new(Health::Ready, "")) };
+        let action = pending.action;
+        let failed = |message| Standing { advice: advice(action).to_owned(), ..Standing::new(Health::Failed, message) };
+        if let Some(flaw) = pending.flaw {
+            return Ok(Standing::new(Health::Failed, flaw));
+        }
+        match self.client().await?.poll(&note.target(), pending.token.as_deref()).await {
+            Ok(poll) if poll.report.state == State::InProgress => {
+                return Ok(Standing {
+                    retry_after: poll.retry_after,
+                    ..Standing::new(Health::Working, poll.report.description)
+                });
+            }
+            Ok(poll) if poll.report.state == State::Failed => return Ok(failed(poll.report.description)),
+            Ok(_) => {}
+            Err(error) if error.has_status(410) && action.deletes() => {}
+            Err(error) if error.is_unknown_operation() && action.deletes() => {
+                return Ok(Standing {
+                    advice: "Delete it again, which tells whether it is gone.".to_owned(),
+                    ..Standing::new(Health::Stuck, format!("the broker no longer knows its deletion: {error}"))
+                });
+            }
+            Err(error) if error.is_unknown_operation() || error.has_status(501) => {
+                return Ok(failed(format!("its outcome is unknown: {error}")));
+            }
+            Err(error) => return Err(error.into()),
+        }
+        match action {
+            Action::Bind => {
+                let credentials = self.shown_credentials(note).await?.unwrap_or_default();
+                self.conclude_bind(note, pending, &credentials)?;
+            }
+            _ => self.conclude(note, pending)?,
+        }
+        let flaw = note.pending.as_ref().and_then(|pending| pending.flaw.clone());
+        Ok(flaw.map_or(Standing::new(Health::Ready, ""), |flaw| Standing::new(Health::Failed, flaw)))
+    }
+}

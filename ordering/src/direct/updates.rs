@@ -1,0 +1,120 @@
+//! Updates and upgrades. The user names what changes, and a broker that replaces all parameters needs the rest too.
+
+use broker_core::{Action, Values};
+use client_osb::{
+    ParameterChanges, Update, Updated, may_remain,
+    shop::{Effect, Error, Item, Kind, Parameters, Plan, Ticket},
+};
+use serde_json::Value;
+
+use super::{
+    BrokerShop, catalog,
+    notebook::{Note, Pending},
+    orders::{given, ticket},
+};
+use crate::parameters::Form;
+
+/// What a note may hold of these parameters.
+pub(super) fn to_note(plan: &Plan, mut values: Values) -> Values {
+    let form = Form { schema: &plan.create_schema, metadata: &plan.metadata };
+    values.retain(|_, value| !value.is_null());
+    values
+        .iter_mut()
+        .filter(|(name, value)| !form.is_harmless(name, value))
+        .for_each(|(_, value)| *value = Value::Null);
+    values
+}
+
+/// Whether a broker shows this in place of a value. Sent back, it would become the value.
+fn is_masked(value: &Value) -> bool {
+    match value {
+        Value::String(text) => {
+            let word = text.trim_matches(['<', '>', '[', ']', '(', ')', '*']).to_lowercase();
+            text.contains("***")
+                || text.contains("•••")
+                || ["redacted", "hidden", "masked", "sensitive"].contains(&&*word)
+        }
+        Value::Array(items) => items.iter().any(is_masked),
+        Value::Object(entries) => entries.values().any(is_masked),
+        _ => false,
+    }
+}
+
+impl BrokerShop {
+    pub(super) async fn update(
+        &self,
+        item: &Item,
+        new_plan: Option<&Plan>,
+        upgrade: Option<&str>,
+        parameters: &Parameters,
+    ) -> Result<Ticket, Error> {
+        let mut note = self.note_of(item);
+        let changes = match given(parameters) {
+            Some(changed) => Some(self.changes(&note, changed, parameters.may_be_partial).await?),
+            None => None,
+        };
+        let plan = self.catalog().await?.plan(item).map(catalog::plan).unwrap_or_default();
+        let mut noted = note.parameters.clone();
+        for (name, _) in parameters.all().iter() {
+            noted.remove(name);
+        }
+        noted.extend(to_note(new_plan.unwrap_or(&plan), parameters.all()).0);
+        let pending = Pending {
+            plan_id: new_plan.map_or(&note.plan_id, |plan| &plan.id).clone(),
+            version: upgrade.map(str::to_owned).or(note.version.clone()),
+            parameters: noted,
+            ..note.begin(Action::Update)
+        };
+        let update = Update {
+            plan_id: pending.plan_id.clone(),
+            upgrade: upgrade.map(str::to_owned),
+            running: note.version.clone(),
+            // Only an instance that was ordered here is known to have this owner.
+            owner: self.notebook.read(&item.name).filter(|it| it.created_at.is_some()).as_ref().map(Note::owner),
+            // Left out, it stays as the platform that made the instance gave it.
+            context: Values::default(),
+            parameters: changes,
+        };
+        let Updated { reply, may_remain: unsure } = self.client().await?.update(&note.target(), update).await?;
+        let ending = match reply.ran_nothing {
+            Some(description) => (Effect::NothingRan, description),
+            None if unsure.is_empty() => Default::default(),
+            None => (Effect::Uncertain, may_remain(&unsure)),
+        };
+        note.dashboard_url = reply.dashboard_url.or(note.dashboard_url);
+        self.record(&mut note, pending, reply.progress)?;
+        Ok(ticket(note, Action::Update, ending, None))
+    }
+
+    async fn changes(&self, note: &Note, changed: Values, may_be_partial: bool) -> Result<ParameterChanges, Error> {
+        let client = self.client().await?;
+        if client.is_chandler(&note.instance).await? {
+            return Ok(ParameterChanges { changed, ..Default::default() });
+        }
+        let mut unchanged = note.parameters.clone();
+        if self.catalog().await?.shows_instances(&note.item()) {
+            let shown = match client.fetch(&note.target()).await {
+                Err(error) if error.is_busy() => return Err(error.into()),
+                // Some brokers cannot show an instance whose last operation failed.
+                shown => shown.ok().flatten().and_then(|reply| reply.parameters).unwrap_or_default(),
+            };
+            for (name, value) in shown.0.into_iter().filter(|(_, value)| !value.is_null()) {
+                match is_masked(&value) {
+                    true => drop(unchanged.entry(name).or_insert(Value::Null)),
+                    false => drop(unchanged.insert(name, value)),
+                }
+            }
+        }
+        unchanged.retain(|name, _| !changed.contains_key(name));
+        let unknown: Vec<_> = unchanged.iter().filter(|(_, value)| value.is_null()).map(|(name, _)| &**name).collect();
+        if !unknown.is_empty() && !may_be_partial {
+            return Err(Kind::Invalid.because(format!(
+                "this broker does not show the value of {}, and may drop what an update leaves out; \
+                 give it again, or give --partial if the broker keeps it",
+                unknown.join(", ")
+            )));
+        }
+        unchanged.retain(|_, value| !value.is_null());
+        Ok(ParameterChanges { changed, unchanged, removed: Vec::new() })
+    }
+}

@@ -1,0 +1,101 @@
+//! What a finished bind gave. Credentials come into use only if there are some, and count as new only if they are.
+
+use std::time::Duration;
+
+use client_osb::Reply;
+use jiff::Timestamp;
+
+use super::{
+    BindingWork, ROTATED, bind,
+    credentials::{self, Kept},
+};
+use crate::{
+    api::{Properties, RefusedRotation, Retired},
+    runtime::{Halt, Outcome, Problem, vault},
+};
+
+pub(crate) const NO_CREDENTIALS: &str = "NoCredentials";
+pub(crate) const RENEWED: &str = "CredentialsRenewed";
+const REFUSED: &str = "RotationRefused";
+
+pub(super) async fn receive(work: &mut BindingWork<'_>, reply: Reply) -> Outcome {
+    if reply.credentials.is_empty() {
+        let problem = Problem::new(NO_CREDENTIALS, "the broker finished the binding and gave no credentials");
+        let request = work.status.in_progress_properties.as_ref().map(bind::request_digest);
+        // A plain bind has now had its chance too. Credentials with a deadline are worth asking for again and again.
+        if request.as_ref() == Some(&work.status.failed_request) && !super::rotation::has_deadline(work) {
+            refuse_rotation(work, &problem.message);
+        }
+        bind::refuse(work, &problem);
+        return bind::abandon_attempt(work, problem).await;
+    }
+    let is_same = is_in_use(work, &reply).await?;
+    let lasts_longer = work.status.expires_at.is_some_and(|end| reply.expiry.expires_at.is_none_or(|new| new > end));
+    if is_same && !lasts_longer {
+        return Err(Halt::Blocked(keep_duplicate(work)));
+    }
+    let kept = Kept { is_renewal: is_same, ..Kept::new(&work.status.pending_id, reply) }.store(work).await?;
+    take_into_use(work, &kept)
+}
+
+async fn is_in_use(work: &BindingWork<'_>, reply: &Reply) -> Outcome<bool> {
+    let kept: Option<Kept> = if work.is_bound() { vault::load(work.context, work).await? } else { None };
+    let Some(kept) = kept.filter(|kept| kept.id == work.status.external_id && !kept.is_empty()) else {
+        return Ok(false);
+    };
+    let Some(old) = kept.entries else { return Ok(kept.credentials == reply.credentials) };
+    // Only the finished Secret is known. A transform that fails must not lose the reply.
+    let new = credentials::entries(work, Kept::new("", reply.clone())).await.unwrap_or_default();
+    Ok(old.iter().all(|(key, value)| new.get(key) == Some(value)))
+}
+
+fn keep_duplicate(work: &mut BindingWork<'_>) -> Problem {
+    let message = "the broker gave the same credentials again, so this service cannot replace them";
+    refuse_rotation(work, message);
+    let (external_id, expires_at) = (std::mem::take(&mut work.status.pending_id), work.status.expires_at);
+    work.status.retired.push(Retired { external_id, unbind_at: expires_at, expires_at, is_duplicate: true });
+    work.status.end_operation();
+    work.status.in_progress_properties = None;
+    Problem::new(REFUSED, message)
+}
+
+fn refuse_rotation(work: &mut BindingWork<'_>, message: &str) {
+    let Properties { parameter_checksum, rotation_request, .. } =
+        work.status.in_progress_properties.clone().unwrap_or_default();
+    work.status.refused_rotation =
+        Some(RefusedRotation { parameter_checksum, rotation_request, message: message.to_owned() });
+}
+
+/// Why this request is not made again.
+pub(super) fn standing_refusal(work: &BindingWork<'_>, asked: &Properties) -> Option<Problem> {
+    let refused = work.status.refused_rotation.as_ref()?;
+    let stands = (&refused.parameter_checksum, &refused.rotation_request)
+        == (&asked.parameter_checksum, &asked.rotation_request)
+        && work.status.expires_at.is_none_or(|end| end > Timestamp::now());
+    stands.then(|| Problem { condition: ROTATED, ..Problem::new(REFUSED, &refused.message) })
+}
+
+/// The broker has the binding and will not show it. Its restored Secret serves, or else it gets a successor.
+pub(super) fn take_over_unseen(work: &mut BindingWork<'_>) -> Outcome {
+    take_into_use(work, &Kept::default())
+}
+
+/// The next reconcile writes the Secret.
+pub(super) fn take_into_use(work: &mut BindingWork<'_>, kept: &Kept) -> Outcome {
+    let id = std::mem::take(&mut work.status.pending_id);
+    let (external_id, expires_at) = (std::mem::replace(&mut work.status.external_id, id), work.status.expires_at);
+    if kept.is_renewal {
+        work.status.retired.push(Retired { external_id, unbind_at: expires_at, expires_at, is_duplicate: true });
+        work.achieve(ROTATED, RENEWED, "the broker gave the same credentials again, with a later expiry");
+    } else if !external_id.is_empty() {
+        work.status.retired.iter_mut().for_each(|old| old.is_duplicate = false);
+        work.status.retired.push(Retired { external_id, expires_at, ..Default::default() });
+        work.achieve(ROTATED, "CredentialsRotated", "The broker issued new credentials");
+    }
+    work.status.end_operation();
+    work.status.external_properties = work.status.in_progress_properties.take();
+    (work.status.renew_before, work.status.expires_at) = (kept.renew_before, kept.expires_at);
+    (work.status.bound_at, work.status.first_id_spent, work.status.may_predate) = (Some(Timestamp::now()), true, false);
+    (work.status.failed_request, work.status.refused_rotation) = (String::new(), None);
+    Err(Halt::Later(Duration::ZERO))
+}

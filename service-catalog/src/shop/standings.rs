@@ -1,0 +1,105 @@
+//! How far the change has got that an order made to an object.
+
+use broker_core::{Action, json::text};
+use client_osb::shop::{Effect, Error, Health, Standing, Ticket};
+use serde_json::Value;
+
+use super::{
+    CatalogShop, health,
+    items::{RETRY_BINDING, binding_standing, instance_standing},
+    typed,
+};
+use crate::{
+    api::{Binding, Instance},
+    binding::RENEWED,
+    instance::{MAY_REMAIN, RAN_NOTHING, UPGRADE_FAILED},
+};
+
+fn waiting() -> Standing {
+    Standing::new(Health::Working, "waiting for the controller")
+}
+
+fn failed(message: &str, advice: &str) -> Standing {
+    Standing { advice: advice.to_owned(), ..Standing::new(Health::Failed, message) }
+}
+
+impl CatalogShop {
+    pub(super) async fn standing_of(&self, ticket: &Ticket) -> Result<Standing, Error> {
+        let object: Option<Value> = self.get(&self.key(&ticket.name)).await?;
+        let Some(object) = object.filter(|object| object["metadata"]["uid"] == ticket.mark["uid"]) else {
+            return Ok(self.standing_of_gone(ticket).await);
+        };
+        if ticket.name.binding.is_none() {
+            let instance = typed(&object)?;
+            return Ok(match ticket.action {
+                Action::Update if ticket.mark["upgrade"].is_string() => upgrade_standing(&instance, &ticket.mark),
+                Action::Update => update_standing(&instance),
+                _ => instance_standing(&instance),
+            });
+        }
+        let binding = typed(&object)?;
+        let ready = binding_standing(&binding, self.awaited_instance(&binding).await?.as_ref());
+        Ok(if ticket.mark["rotation"].is_null() { ready } else { rotation_standing(&binding, ready, &ticket.mark) })
+    }
+
+    async fn standing_of_gone(&self, Ticket { name, action, mark, .. }: &Ticket) -> Standing {
+        if !action.deletes() && mark["isDeleted"] != true {
+            return Standing::new(Health::Failed, "it was deleted");
+        }
+        if mark["isAbandoned"] != true {
+            return Standing::done(Effect::AsAsked, "");
+        }
+        // Only its last event tells what the broker was left with. Some who may delete may not read events.
+        let events = self.events(&self.key(name).namespace.unwrap_or_default(), text(&mark["uid"])).await;
+        let last = events.unwrap_or_default().into_iter().rfind(|event| event.reason == "Abandoned");
+        Standing::done(Effect::AsAsked, last.map(|event| event.message).unwrap_or_default())
+    }
+}
+
+fn update_standing(instance: &Instance) -> Standing {
+    let standing = instance_standing(instance);
+    match instance.status.condition("Ready").filter(|_| standing.health == Health::Ready) {
+        Some(ready) if ready.reason == RAN_NOTHING => Standing::done(Effect::NothingRan, &ready.message),
+        Some(ready) if ready.reason == MAY_REMAIN => Standing::done(Effect::Uncertain, &ready.message),
+        _ => standing,
+    }
+}
+
+fn upgrade_standing(instance: &Instance, mark: &Value) -> Standing {
+    let (status, version) = (&instance.status, text(&mark["upgrade"]));
+    let spent = status.spent_upgrade.as_ref().filter(|spent| spent.version == version);
+    if let Some(spent) = spent.filter(|spent| Some(spent.update_requests) >= mark["updateRequests"].as_i64()) {
+        let advice =
+            "`chandler upgrade` tries again, with other parameters if you give any. It does not run by itself.";
+        return failed(&spent.message, advice);
+    }
+    if !instance.is_deleted() && !status.orphan_mitigation_in_progress {
+        return update_standing(instance);
+    }
+    match status.condition("Ready") {
+        _ if instance.running_version() == Some(version) => Standing::done(Effect::AsAsked, "Its deletion goes on."),
+        Some(ready) if ready.reason == UPGRADE_FAILED => Standing::new(Health::Stuck, &ready.message),
+        _ => waiting(),
+    }
+}
+
+fn rotation_standing(binding: &Binding, ready: Standing, mark: &Value) -> Standing {
+    let (status, asked) = (&binding.status, mark["rotation"].as_str());
+    let is_in_use = status.external_properties.iter().any(|sent| sent.rotation_request.as_deref() == asked);
+    let renewal = status.condition("Rotated").filter(|rotated| is_in_use && rotated.reason == RENEWED);
+    let refusal = status.refused_rotation.as_ref().filter(|refused| refused.rotation_request.as_deref() == asked);
+    if let Some(message) = refusal.map(|it| &it.message).or(renewal.map(|it| &it.message)) {
+        return failed(message, "The Secret is as it was.");
+    }
+    let is_unusable = |reason: &str| ["CredentialsExpired", crate::binding::NO_CREDENTIALS].contains(&reason);
+    let needs_rotation = status.condition("Ready").is_some_and(|ready| is_unusable(&ready.reason));
+    match ready.health {
+        _ if is_in_use && status.retired.iter().all(|old| old.unbind_at.is_some()) => ready,
+        Health::Failed if mark["failedRequest"] == status.failed_request => waiting(),
+        Health::Stuck if !needs_rotation => ready,
+        _ if !binding.is_bound() => ready,
+        _ => Some(health::of(binding, "Rotated", RETRY_BINDING))
+            .filter(|it| it.health != Health::Ready)
+            .unwrap_or_else(waiting),
+    }
+}
