@@ -1,6 +1,7 @@
 //! Reading and changing untyped JSON, whatever shape it turns out to have.
 
-use serde_json::{Map, Value};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Number, Value};
 
 /// A string's text. Any other value has none.
 pub fn text(value: &Value) -> &str {
@@ -61,6 +62,36 @@ pub fn without_nulls(value: Value) -> Value {
         Value::Array(items) => items.into_iter().map(without_nulls).collect(),
         scalar => scalar,
     }
+}
+
+/// Whether it is a number that is written without a fraction or an exponent, however long.
+pub fn is_integer(value: &Value) -> bool {
+    value.as_number().is_some_and(|number| !number.as_str().contains(['.', 'e', 'E']))
+}
+
+/// The value as a reader with 64-bit numbers has it, such as Go or release 0.1. `1.10` becomes `1.1`.
+pub fn rounded(value: &Value) -> Value {
+    match value {
+        Value::Number(number) if !number.is_i64() && !number.is_u64() => {
+            number.as_f64().and_then(Number::from_f64).unwrap_or_else(|| number.clone()).into()
+        }
+        Value::Array(items) => items.iter().map(rounded).collect(),
+        Value::Object(entries) => entries.iter().map(|(key, value)| (key, rounded(value))).collect(),
+        other => other.clone(),
+    }
+}
+
+/// Reads a type that has flattened fields. `from_value` fails for those at any integer of 65 to 128 bits.
+pub fn read<T: DeserializeOwned>(value: &Value) -> serde_json::Result<T> {
+    serde_json::from_str(&value.to_string())
+}
+
+/// Whether an entry has, or holds, a key by which serde_json marks its own types. It could be written and never read.
+pub fn is_reserved((key, value): (&String, &Value)) -> bool {
+    fn holds_one(value: &Value) -> bool {
+        items(value).iter().any(holds_one) || entries(value).any(is_reserved)
+    }
+    key.starts_with("$serde_json::") || holds_one(value)
 }
 
 /// At least the number of values inside a JSON text, found without the memory that reading it would take.

@@ -31,6 +31,9 @@ impl Values {
         if self.values().any(|value| nesting(value) > MAX_NESTING) {
             return Err(format!("{subject} may be nested at most {MAX_NESTING} deep"));
         }
+        if self.iter().any(crate::json::is_reserved) {
+            return Err(format!("{subject} may have no key that starts with $serde_json::"));
+        }
         Ok(())
     }
 

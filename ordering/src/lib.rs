@@ -31,6 +31,7 @@ mod parameters;
 mod prompts;
 mod upgrade;
 mod waiting;
+mod yaml;
 
 pub use arguments::{Command, Place, pair};
 use client_osb::shop::{Error, Kind, Shop};

@@ -33,7 +33,7 @@ impl Format {
     pub fn print(self, data: &impl Serialize) -> Result<(), Error> {
         let text = match self {
             Self::Json => serde_json::to_string_pretty(data).map(|text| text + "\n").map_err(|error| error.to_string()),
-            Self::Yaml => serde_saphyr::to_string(data).map_err(|error| error.to_string()),
+            Self::Yaml => crate::yaml::to_string(data),
         };
         write(&text.map_err(|cause| Kind::Failed.because(cause))?)
     }

@@ -8,7 +8,7 @@ use std::{
 
 use broker_core::{
     Refusal, Schema, Values, is_secret_name,
-    json::{entries, items, text},
+    json::{entries, items, rounded, text},
     template::read_arguments,
     with_guess, yaml,
 };
@@ -102,7 +102,7 @@ fn values_in(path: &Path, schema: &Value) -> Result<Values, Error> {
         for (name, node) in tree.entries() {
             // `version: 9.60` means the text where the schema wants one.
             let as_written = node.text().filter(|_| schema["properties"][name]["type"] == "string");
-            if values.insert(name.to_owned(), as_written.map_or_else(|| node.to_json(), Value::from)).is_some() {
+            if values.insert(name.to_owned(), as_written.map_or_else(|| node.to_exact_json(), Value::from)).is_some() {
                 return Err(yaml::Error::at(node.line, format!("{name} is given twice")));
             }
         }
@@ -114,12 +114,18 @@ fn typed(schema: &Value, name: &str, given: &str) -> Result<Value, Error> {
     let (property, parsed) = (&schema["properties"][name], serde_json::from_str::<Value>(given));
     let types: Vec<_> = items(&property["type"]).iter().chain([&property["type"]]).filter_map(Value::as_str).collect();
     match parsed {
-        Ok(value) if items(&property["enum"]).contains(&value) => Ok(value),
+        Ok(value) if items(&property["enum"]).iter().any(|choice| rounded(choice) == rounded(&value)) => Ok(value),
         _ if types.is_empty() || types.contains(&"string") => Ok(given.into()),
         Ok(value) => Ok(value),
         Err(_) => Err(Kind::Invalid
             .because(format!("parameter {name} must be of type {}, written as in JSON", types.join(" or ")))),
     }
+}
+
+/// An API server keeps a number in 64 bits, and writes it in the fewest digits.
+fn survives_a_cluster(value: &Value) -> bool {
+    let Some(number) = value.as_number().filter(|number| !number.is_i64()) else { return true };
+    number.as_f64().is_some_and(|float| (1e-4..1e15).contains(&float.abs()) && float.to_string() == number.as_str())
 }
 
 fn is_password_field(form: &Value, name: &str) -> bool {
@@ -206,7 +212,7 @@ impl Form<'_> {
     /// Only a declared parameter is known to hold no secret.
     fn split(self, values: Values) -> Parameters {
         let is_plain = |(name, value): &(String, Value)| {
-            self.is_harmless(name, value) && self.schema["properties"][name].is_object()
+            self.is_harmless(name, value) && self.schema["properties"][name].is_object() && survives_a_cluster(value)
         };
         let (plain, secret): (Vec<_>, Vec<_>) = values.0.into_iter().partition(is_plain);
         Parameters { plain: plain.into_iter().collect(), secret: secret.into_iter().collect(), may_be_partial: false }

@@ -16,13 +16,13 @@ impl Parameter {
         if self.json_type == "string" {
             return Some(text.into());
         }
-        let value = Node { line: 0, kind: Kind::Scalar { text: text.to_owned(), plain: true } }.to_json();
+        let value = Node { line: 0, kind: Kind::Scalar { text: text.to_owned(), plain: true } }.to_exact_json();
         self.fits(&value).then_some(value)
     }
 
     fn fits(&self, value: &Value) -> bool {
         match self.json_type {
-            "integer" => value.is_i64() || value.is_u64(),
+            "integer" => crate::json::is_integer(value),
             "number" => value.is_number(),
             "boolean" => value.is_boolean(),
             "object" => value.is_object(),
@@ -40,7 +40,7 @@ impl Parameter {
         let node = self.default.as_ref()?;
         match node.text() {
             Some(text) => self.typed(text),
-            None => Some(node.to_json()).filter(|value| self.fits(value)),
+            None => Some(node.to_exact_json()).filter(|value| self.fits(value)),
         }
     }
 

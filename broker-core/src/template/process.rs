@@ -126,7 +126,9 @@ impl<'a> Substitution<'a> {
             Value::String(original) if typed_reference(original).is_some() => {
                 let replaced = self.text(original)?;
                 self.charge(0, most_values(replaced.as_bytes()))?;
-                *value = serde_json::from_str(&replaced).map_or_else(|_| replaced.into(), whole);
+                // A cluster has no number as large as `12e4567`, which is more likely a password.
+                let is_usable = |json: &Value| !json.is_number() || json.as_f64().is_some();
+                *value = serde_json::from_str(&replaced).ok().filter(is_usable).map_or_else(|| replaced.into(), whole);
                 return Ok(!value.is_null());
             }
             Value::String(original) if original.contains('$') => *original = self.text(original)?,

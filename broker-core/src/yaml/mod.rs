@@ -144,13 +144,22 @@ impl Node {
         }
     }
 
-    /// The value as JSON. The last of a repeated key wins.
+    /// The value as JSON, with numbers of 64 bits as Go's readers have them. The last of a repeated key wins.
     pub fn to_json(&self) -> Value {
+        self.resolved(scalar::resolve)
+    }
+
+    /// The same with every digit, for the value of a parameter.
+    pub fn to_exact_json(&self) -> Value {
+        self.resolved(scalar::resolve_exactly)
+    }
+
+    fn resolved(&self, resolve: fn(&str) -> Value) -> Value {
         match &self.kind {
-            Kind::Scalar { text, plain: true } => scalar::resolve(text),
+            Kind::Scalar { text, plain: true } => resolve(text),
             Kind::Scalar { text, plain: false } => text.as_str().into(),
-            Kind::List(items) => items.iter().map(Node::to_json).collect(),
-            Kind::Map(_) => self.entries().into_iter().map(|(key, node)| (key, node.to_json())).collect(),
+            Kind::List(items) => items.iter().map(|item| item.resolved(resolve)).collect(),
+            Kind::Map(_) => self.entries().into_iter().map(|(key, node)| (key, node.resolved(resolve))).collect(),
         }
     }
 

@@ -15,6 +15,14 @@ pub(super) fn resolve(text: &str) -> Value {
     }
 }
 
+/// As [`resolve`], but a number that JSON can spell keeps its digits.
+pub(super) fn resolve_exactly(text: &str) -> Value {
+    match resolve(text) {
+        Value::Number(rounded) => text.parse().unwrap_or(rounded).into(),
+        other => other,
+    }
+}
+
 fn number(text: &str) -> Option<Value> {
     let digits = match text.as_bytes() {
         [b'.', b'0'..=b'9', ..] | [b'0'..=b'9' | b'-' | b'+', ..] => text.replace('_', "").to_ascii_lowercase(),
@@ -32,5 +40,8 @@ fn number(text: &str) -> Option<Value> {
     // Rust would take a sign here too, and read `0+1` as 1.
     let whole = u64::from_str_radix(&unsigned[start..], radix).ok().filter(|_| !unsigned.contains('+'));
     let whole = whole.and_then(|whole| Number::from_i128(i128::from(whole) * sign));
-    whole.or_else(|| Number::from_f64(digits.parse().ok()?)).map(Value::Number)
+    whole
+        .filter(|whole| whole.is_i64() || whole.is_u64())
+        .or_else(|| Number::from_f64(digits.parse().ok()?))
+        .map(Value::Number)
 }

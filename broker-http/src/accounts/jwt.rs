@@ -62,6 +62,16 @@ struct Claims {
     iss: Option<String>,
     #[serde(default)]
     sub: String,
+    exp: Option<f64>,
+    nbf: Option<f64>,
+}
+
+impl Claims {
+    /// A time may have a fraction, which jsonwebtoken cannot read once serde_json keeps all digits.
+    fn is_current(&self, leeway: u64) -> bool {
+        let (now, leeway) = (jsonwebtoken::get_current_timestamp() as f64, leeway as f64);
+        self.exp.is_some_and(|end| end >= now - leeway) && self.nbf.is_none_or(|start| start <= now + leeway)
+    }
 }
 
 /// Only for choosing a verifier: nothing is checked.
@@ -142,12 +152,8 @@ impl Verifier {
         let Jwt { issuer, audience, subjects, .. } = &self.settings;
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[issuer]);
-        validation.set_required_spec_claims(if audience.is_some() {
-            &["exp", "iss", "aud"][..]
-        } else {
-            &["exp", "iss"]
-        });
-        validation.validate_nbf = true;
+        validation.set_required_spec_claims(if audience.is_some() { &["iss", "aud"][..] } else { &["iss"] });
+        (validation.validate_exp, validation.validate_nbf) = (false, false);
         if let Some(audience) = audience {
             validation.set_audience(&[audience]);
         }
@@ -155,6 +161,7 @@ impl Verifier {
         let mut candidates = keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
         let verified = candidates.find_map(|(_, key)| jsonwebtoken::decode::<Claims>(token, key, &validation).ok());
         Ok(verified
+            .filter(|token| token.claims.is_current(validation.leeway))
             .is_some_and(|token| subjects.as_ref().is_none_or(|subjects| matches_any(subjects, &token.claims.sub))))
     }
 }

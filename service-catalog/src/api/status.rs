@@ -110,6 +110,9 @@ pub(crate) struct Tracked<D: Default> {
     /// A digest of the request that failed for good. Another request starts anew.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) failed_request: String,
+    /// The exact checksum of the parameters that were found with a checksum of rounded numbers, while they stay.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) inherited_parameters: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) pause: Option<Pause>,
     /// The broker has begun this object's deletion, so no other cluster can want to adopt what is left.

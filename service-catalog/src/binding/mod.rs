@@ -29,8 +29,8 @@ const ROTATED: &str = "Rotated";
 
 pub(crate) async fn reconcile(work: &mut BindingWork<'_>) -> Outcome {
     // These are read first because a broker's words may quote them.
-    let (order, key) = (work.spec.order.clone(), work.key());
-    let parameters = Parameters::gather(work.objects(), &order, key.namespace.as_deref(), &mut work.redactor).await;
+    let order = work.spec.order.clone();
+    let parameters = work.gather(&order).await;
     let kept: Option<Kept> = if work.exists_at_broker() { vault::load(work.context, work).await? } else { None };
     kept.iter().for_each(|kept| work.redactor.add_values(&kept.credentials));
     if work.is_deleted() {

@@ -39,8 +39,8 @@ struct Wish {
 
 pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome {
     // They are read first because even a poll's answer may quote them.
-    let (order, key) = (work.spec.order.clone(), work.key());
-    let parameters = Parameters::gather(work.objects(), &order, key.namespace.as_deref(), &mut work.redactor).await;
+    let order = work.spec.order.clone();
+    let parameters = work.gather(&order).await;
     if let Ok(choice) = work.spec.choice() {
         let class = Family::Class.within(work.namespace().filter(|_| choice.form.namespaced)).name();
         let names = (format!("{class}/{}", choice.class), choice.plan.unwrap_or_default().to_owned());

@@ -18,6 +18,20 @@ use crate::{
 };
 
 impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
+    /// The original and release 0.1 rounded numbers for their checksum. Keeping to that until the parameters change
+    /// spares every object that has such a number an update or a rotation that nobody asked for.
+    pub(crate) async fn gather(&mut self, order: &Order) -> Outcome<Parameters> {
+        let key = self.key();
+        let mut parameters =
+            Parameters::gather(self.objects(), order, key.namespace.as_deref(), &mut self.redactor).await?;
+        let (exact, is_new) = (parameters.properties().parameter_checksum, self.status.conditions.is_empty());
+        let inherited = self.status.inherited_parameters.take().or((!is_new).then(|| exact.clone()));
+        let inherited = inherited.filter(|inherited| *inherited == exact);
+        parameters.is_checksum_rounded = inherited.is_some() || exact.is_empty();
+        self.status.inherited_parameters = Some(inherited.unwrap_or_default());
+        Ok(parameters)
+    }
+
     /// The id with which to start. An export names the one that was in use, which may not be its spec's.
     pub(crate) async fn first_id(&mut self, order: &Order) -> Outcome<String> {
         let is_supplied = self.is_flagged(options::SUPPLIED_ID);

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use broker_core::{Redactor, Values, ids, json::entries};
+use broker_core::{
+    Redactor, Values, ids,
+    json::{entries, is_reserved, rounded},
+};
 use client_osb::{
     ParameterChanges,
     hiding::{self, REDACTED},
@@ -25,11 +28,12 @@ pub(crate) struct Parameters {
     secret_names: Vec<String>,
     /// The uids of their Secrets. Whoever may not read those cannot test a guess against the checksum.
     salt: String,
+    pub(super) is_checksum_rounded: bool,
 }
 
 impl Parameters {
     /// Every value that comes from a Secret is also given to `redactor`.
-    pub(crate) async fn gather(
+    pub(super) async fn gather(
         objects: &Objects,
         order: &Order,
         namespace: Option<&str>,
@@ -54,6 +58,9 @@ impl Parameters {
                 }
                 parameters.secret_names.push(name);
             }
+        }
+        if parameters.values.iter().any(is_reserved) {
+            return Err(mistake("no key of a parameter may start with $serde_json::".to_owned()));
         }
         Ok(parameters)
     }
@@ -87,6 +94,9 @@ impl Parameters {
         }
         let shown = hiding::parameters(self.values.clone(), |name| self.secret_names.iter().any(|it| it == name));
         let mut whole = Value::from(self.values.clone());
+        if self.is_checksum_rounded {
+            whole = rounded(&whole);
+        }
         whole.sort_all_objects();
         // Go escapes these, and the original's checksums must still match.
         let escape = |text: String, raw: char| text.replace(raw, &format!("\\u{:04x}", u32::from(raw)));
@@ -168,7 +178,8 @@ mod tests {
     #[test]
     fn defaults_lie_under_given_values_and_secret_ones_are_not_shown() {
         let values = [("key", json!("a&b")), ("disk", json!({"size": 2}))].into();
-        let parameters = Parameters { values, secret_names: vec!["key".to_owned()], salt: "uid".to_owned() };
+        let parameters =
+            Parameters { values, secret_names: vec!["key".to_owned()], salt: "uid".to_owned(), ..Default::default() };
 
         let shown = parameters.with_defaults(&[("disk", json!({"size": 1, "fast": true}))].into()).properties();
 

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, fmt::Debug, pin::pin};
 
+use broker_core::json;
 use futures::{StreamExt, future::join_all};
 use kube::{
     Api, Resource, ResourceExt,
@@ -81,10 +82,10 @@ async fn follow(context: &Context, kind: Kind, listed: &Semaphore) {
 fn summarise(kind: Kind, object: DynamicObject) -> serde_json::Result<Summary> {
     let object = serde_json::to_value(object)?;
     Ok(match kind.family {
-        Family::Broker => (&serde_json::from_value::<Broker>(object)?).into(),
-        Family::Instance => (&serde_json::from_value::<Instance>(object)?).into(),
-        Family::Policy => (&serde_json::from_value::<Policy>(object)?).into(),
-        _ => (&serde_json::from_value::<Binding>(object)?).into(),
+        Family::Broker => (&json::read::<Broker>(&object)?).into(),
+        Family::Instance => (&json::read::<Instance>(&object)?).into(),
+        Family::Policy => (&json::read::<Policy>(&object)?).into(),
+        _ => (&json::read::<Binding>(&object)?).into(),
     })
 }
 

@@ -9,7 +9,7 @@ mod standings;
 
 use broker_core::{
     Values, async_trait,
-    json::{items, text},
+    json::{items, read, text},
 };
 use client_kubernetes::{Cluster, Method, Step};
 use client_osb::shop::{Abandon, Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket};
@@ -37,7 +37,7 @@ fn failure(error: client_kubernetes::Error) -> Error {
 }
 
 fn typed<T: DeserializeOwned>(object: &Value) -> Result<T, Error> {
-    T::deserialize(object).map_err(|error| Kind::Failed.because(format!("an object cannot be read: {error}")))
+    read(object).map_err(|error| Kind::Failed.because(format!("an object cannot be read: {error}")))
 }
 
 impl CatalogShop {

@@ -71,8 +71,7 @@ impl Signer {
     }
 
     fn token(&self, changes: Value) -> String {
-        let mut claims =
-            json!({"iss": "https://issuer.example", "aud": "broker", "sub": "platform", "exp": 32503680000u64});
+        let mut claims = json!({"iss": "https://issuer.example", "aud": "broker", "sub": "platform", "exp": 32503680000.5, "nbf": 1});
         merge(&mut claims, changes);
         let header = Header { kid: Some(self.1.to_owned()), ..Header::new(Algorithm::ES256) };
         jsonwebtoken::encode(&header, &claims, &EncodingKey::from_ec_der(self.0.serialized_der())).unwrap()
@@ -94,6 +93,8 @@ async fn a_jwt_needs_a_published_key_and_the_right_claims() {
         json!({"aud": "other"}),
         json!({"sub": "other"}),
         json!({"exp": 1}),
+        json!({"exp": 1.5}),
+        json!({"nbf": 32503670000.5}),
         json!({"exp": null}),
     ];
     for token in wrong.map(|changes| signer.token(changes)).into_iter().chain([Signer::new("one").token(json!({}))]) {

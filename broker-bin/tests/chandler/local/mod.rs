@@ -8,6 +8,7 @@ mod configuration;
 mod console;
 mod containment;
 mod corpus;
+mod digits;
 mod disks;
 mod files;
 mod instances;

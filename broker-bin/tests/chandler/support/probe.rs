@@ -6,6 +6,13 @@ use serde_json::{Value, json};
 
 use super::write;
 
+pub(crate) const LONG: &str = "123456789012345678901234567890";
+/// A script that returns a long number and the parameter `sleep` as its only credentials.
+pub(crate) const ECHO_DIGITS: &str = r#"rm -f "$BUNDLE_OUTPUT/credentials/password"
+    out credentials.json "{\"long\": 123456789012345678901234567890, \"short\": $(var sleep)}""#;
+/// What it returns for 1.10.
+pub(crate) const DIGITS: &str = r#"{"long":123456789012345678901234567890,"short":1.10}"#;
+
 pub(crate) fn spec() -> Value {
     let text = |name| json!({"name": name, "type": "string", "updatable": true});
     let password = json!({"name": "password", "type": "string", "display_type": "password", "updatable": true});

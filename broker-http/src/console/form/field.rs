@@ -108,9 +108,7 @@ impl Field {
             Control::Line | Control::Area if self.has_default && !self.is_secret => entered.into(),
             Control::Line | Control::Area | Control::Password if !entered.is_empty() => entered.into(),
             _ if entered.trim().is_empty() => return Ok(None),
-            Control::Integer => {
-                json().ok().filter(|value| value.is_i64() || value.is_u64()).ok_or("Enter a whole number.")?
-            }
+            Control::Integer => json().ok().filter(broker_core::json::is_integer).ok_or("Enter a whole number.")?,
             Control::Number => json().ok().filter(Value::is_number).ok_or("Enter a number, such as 0.5.")?,
             _ => json()?,
         };

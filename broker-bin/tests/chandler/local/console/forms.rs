@@ -131,3 +131,15 @@ async fn credentials_are_shown_only_on_request_and_a_deletion_needs_the_name() {
     assert_holds(pages.post(&format!("{instance}/delete"), &[("confirmation", "db")], 422).await, "unbind first");
     assert_eq!(setup.runs(), ["provision db", "bind db"]);
 }
+
+#[tokio::test]
+async fn a_number_keeps_its_digits() {
+    let broker = Setup::local().start().await;
+    let pages = Pages::new(&broker);
+
+    pages.post(&order_path(&broker), &[("name", "db"), ("p.size", probe::LONG), ("p.sleep", "1.10")], 303).await;
+
+    let stored = parameters(&broker, "db").await;
+    assert_eq!([stored["size"].to_string(), stored["sleep"].to_string()], [probe::LONG, "1.10"]);
+    pages.shows("/console/instances/db", &[probe::LONG, "1.10"]).await;
+}
