@@ -17,11 +17,11 @@ pub(super) struct Update<'a> {
 impl Update<'_> {
     /// The given values that differ from the stored ones.
     pub(super) fn changes(&self, given: &Values) -> Result<Values, Refusal> {
-        let mut changed = Values::default();
+        let (mut changed, defaults) = (Values::default(), self.to.create_schema().defaults()?);
         for (name, value) in given.iter() {
-            let is_known = self.to.create_schema().declares(name)? || self.from.create_schema().declares(name)?;
-            let is_already_absent = value.is_null() && !self.stored.contains_key(name) && is_known;
-            if !is_already_absent && self.stored.get(name) != Some(value) {
+            // A manifest may drop a parameter that an upgrade has dropped, or a fixed one that has its default.
+            let is_reset = value.is_null() && self.stored.get(name).is_none_or(|it| defaults.get(name) == Some(it));
+            if !is_reset && self.stored.get(name) != Some(value) {
                 changed.insert(name.clone(), value.clone());
             }
         }
@@ -130,6 +130,12 @@ mod tests {
     fn a_fixed_parameter_that_was_left_empty_can_be_given_when_a_move_requires_it() {
         let schema = json!({"properties": {"zone": {}}, "required": ["zone"]});
         assert_eq!(moved(schema, json!({}), json!({"zone": "a"})), Ok(json!({"zone": "a"})));
+    }
+
+    #[test]
+    fn null_is_taken_for_what_is_absent_or_fixed_at_its_default() {
+        let schema = json!({"properties": {"zone": {"default": "a"}}});
+        assert_eq!(moved(schema, json!({"zone": "a"}), json!({"zone": null, "gone": null})), Ok(json!({"zone": "a"})));
     }
 
     #[test]
