@@ -33,8 +33,7 @@ pub(crate) fn bind(
     if let Some(existing) = around.existing {
         let (stored, defaults) = (&existing.subject, plan.bind_schema().defaults()?);
         let same_request = request.predecessor_binding_id.is_some()
-            || (stored.app_guid == app_guid
-                && text::over(defaults.clone(), &stored.parameters) == text::over(defaults, &request.parameters));
+            || (stored.app_guid == app_guid && text::is_repeat(defaults, &request.parameters, &stored.parameters));
         return match names_this_service && same_request && stored.predecessor == request.predecessor_binding_id {
             true => repeat_create(existing),
             false => Err(Refusal::Conflict("a binding with this id exists with other attributes".to_owned())),

@@ -84,10 +84,7 @@ pub(crate) fn provision_again(
         ("service", service.offering.id != request.service_id),
         ("plan", setup.plan_id != request.plan_id),
         ("namespace", namespace != Some(record.target.namespace.as_str()).filter(|_| !record.target.dedicated)),
-        (
-            "set of parameters",
-            text::over(defaults.clone(), &setup.parameters) != text::over(defaults, &request.parameters),
-        ),
+        ("set of parameters", !text::is_repeat(defaults, &request.parameters, &setup.parameters)),
     ];
     match differences.iter().find(|(_, differs)| *differs) {
         Some((what, _)) => Err(Refusal::Conflict(format!("an instance with this id exists with another {what}"))),

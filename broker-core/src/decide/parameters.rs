@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::text;
 use crate::{Refusal, Service, Values, chart, osb::Plan};
 
@@ -21,7 +23,9 @@ impl Update<'_> {
         for (name, value) in given.iter() {
             // A manifest may drop a parameter that an upgrade has dropped, or a fixed one that has its default.
             let is_reset = value.is_null() && self.stored.get(name).is_none_or(|it| defaults.get(name) == Some(it));
-            if !is_reset && self.stored.get(name) != Some(value) {
+            let is_fixed = !self.to.update_schema().declares(name)?;
+            let is_same = |stored: &Value| stored == value || (is_fixed && text::was_stored_as(value, stored));
+            if !is_reset && !self.stored.get(name).is_some_and(is_same) {
                 changed.insert(name.clone(), value.clone());
             }
         }
@@ -87,7 +91,7 @@ impl Update<'_> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
     use crate::Schema;
@@ -136,6 +140,13 @@ mod tests {
     fn null_is_taken_for_what_is_absent_or_fixed_at_its_default() {
         let schema = json!({"properties": {"zone": {"default": "a"}}});
         assert_eq!(moved(schema, json!({"zone": "a"}), json!({"zone": null, "gone": null})), Ok(json!({"zone": "a"})));
+    }
+
+    #[test]
+    fn a_fixed_number_that_was_stored_rounded_can_be_sent_again() {
+        let (schema, given) = (json!({"properties": {"zone": {}, "size": {}}}), r#"{"size":1.10,"zone":1.10}"#);
+        let all = moved(schema, json!({"zone": 1.1, "size": 1.1}), given.parse().unwrap()).unwrap();
+        assert_eq!(all.to_string(), r#"{"size":1.10,"zone":1.1}"#);
     }
 
     #[test]

@@ -48,6 +48,16 @@ pub(super) fn over(mut defaults: Values, given: &Values) -> Values {
     defaults
 }
 
+/// Whether a value is the stored one, which release 0.1 may have rounded.
+pub(super) fn was_stored_as(given: &Value, stored: &Value) -> bool {
+    given == stored || crate::json::rounded(given) == *stored
+}
+
+/// Whether a create that is sent again has the stored parameters.
+pub(super) fn is_repeat(defaults: Values, given: &Values, stored: &Values) -> bool {
+    was_stored_as(&over(defaults.clone(), given).into(), &over(defaults, stored).into())
+}
+
 /// Fills in defaults and checks a create's parameters.
 pub(super) fn admit(service: &Service, schema: &crate::Schema, given: &Values) -> Result<Values, Refusal> {
     let defaults = schema.defaults()?;
