@@ -13,12 +13,12 @@ fn id(object: &Value) -> String {
 async fn chandlers_broker_forgets_what_is_abandoned_after_its_deletion_failed() {
     let catalog = Catalog::shared().await;
     let (team, setup) = (catalog.team().await, Setup::local());
+    break_deletions(&setup);
     let server = own_broker(&team, &setup).await;
     let (tenant, caller) = (editor(&team).await, Customer::of_broker(&server.url));
-    let script = "-p 'script=case $action in unbind | deprovision) exit 3 ;; esac'";
     for user in [&tenant, &caller] {
-        user.ok(&format!("provision db test-probe --plan small {script}")).await;
-        user.ok(&format!("bind db {script}")).await;
+        user.ok("provision db test-probe --plan small").await;
+        user.ok("bind db").await;
     }
     let (instance, binding) = (team.thing("ServiceInstance", "db"), team.thing("ServiceBinding", "db"));
     let bound = format!("{}/{}", id(&instance.get().await), id(&binding.get().await));

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::harness::*;
-use crate::support::{assert_holds, customer::Customer};
+use crate::support::{assert_holds, customer::Customer, server::Setup};
 
 /// With the instance `db` of a plan that rotates, once in the team's catalog and once straight from the broker.
 async fn customers(team: &Team) -> (Stage, Customer, Customer) {
@@ -103,4 +103,20 @@ async fn an_adopted_binding_keeps_its_secret_at_a_broker_that_shows_it_without_c
     team.bind("app", "db", json!({"spec": {"externalID": stage.name}})).await.ready().await;
 
     assert_eq!((secret.entries().await, stage.changes()), (json!({"password": "restored"}), vec!["provision"]));
+}
+
+#[tokio::test]
+async fn a_bundle_that_has_no_bind_of_its_own_is_not_said_to_rotate() {
+    let catalog = Catalog::shared().await;
+    let (team, setup) = (catalog.team().await, Setup::local());
+    let server = own_broker(&team, &setup).await;
+    for user in [editor(&team).await, Customer::of_broker(&server.url)] {
+        user.ok("provision db test-probe --plan small").await;
+        let working = user.json("bind db -p 'script=exit 8' --show-credentials").await;
+
+        user.fails("rotate db", 1, "the same credentials again").await;
+
+        assert_eq!(user.json("get credentials db").await, working);
+        user.ok("deprovision db --unbind").await;
+    }
 }

@@ -97,9 +97,10 @@ async fn an_upgrade_mends_the_values_that_the_new_version_forbids() {
     let server = own_broker(&team, &setup).await;
     let users = [editor(&team).await, Customer::of_broker(&server.url)];
     for user in &users {
-        user.ok("provision db test-probe --plan small -p size=50").await;
+        user.ok("provision db test-probe --plan small -p size=50 -p note=dropped").await;
     }
     let parameters = spec["plans"][0]["parameters"].as_array_mut().unwrap();
+    parameters.retain(|it| it["name"] != "note");
     parameters.iter_mut().find(|it| it["name"] == "size").unwrap()["maximum"] = 10.into();
     setup.rewrite_probe(with(spec, json!({"description": "Smaller"})));
     publish(&team, &server, "Smaller").await;
@@ -110,16 +111,18 @@ async fn an_upgrade_mends_the_values_that_the_new_version_forbids() {
         assert_holds(user.ok("upgrade db -p size=10").await, "instance db upgraded to");
         assert_eq!(user.json("get instance db").await["parameters"]["size"], 10);
         user.fails("upgrade db -p size=9", 1, "nothing to upgrade").await;
+        assert_eq!(user.ok("update db -p size=9").await, "instance db updated\n");
     }
+    let instance = team.thing("ServiceInstance", "db");
+    instance.patch(json!({"spec": {"parameters": {"note": null}}})).await;
+    instance.shows("UpdateRanNothing").await;
 }
 
 #[tokio::test]
 async fn what_a_faulty_version_cannot_delete_is_deleted_by_the_fixed_one() {
     let catalog = Catalog::shared().await;
     let (team, setup) = (catalog.team().await, Setup::local());
-    let program = setup.path("bundles/probe/run");
-    let fixed = std::fs::read_to_string(&program).unwrap();
-    write(&program, fixed.replace("action=$1\n", "action=$1\ncase $action in deprovision | unbind) exit 3 ;; esac\n"));
+    let fixed = break_deletions(&setup);
     let server = own_broker(&team, &setup).await;
     let (tenant, caller) = (editor(&team).await, Customer::of_broker(&server.url));
     let names = ["by-command", "by-kubectl", "bound", "orphan"];
@@ -138,7 +141,7 @@ async fn what_a_faulty_version_cannot_delete_is_deleted_by_the_fixed_one() {
     // A broker that is held for its instances still brings them the fix.
     team.thing("ServiceBroker", "own").delete().await;
 
-    write(&program, fixed);
+    write(setup.path("bundles/probe/run"), fixed);
     setup.rewrite_probe(json!({"description": "Fixed"}));
     publish(&team, &server, "Fixed").await;
     tokio::join!(offered(&by_command), offered(&bound), offered(&orphan));

@@ -7,7 +7,7 @@ mod strict;
 mod thing;
 
 pub(super) use controller::{Catalog, Controller};
-pub(super) use people::{editor, own_broker};
+pub(super) use people::{break_deletions, editor, own_broker};
 use serde_json::{Value, json};
 pub(super) use stage::{Fault, Stage};
 pub(super) use strict::{Manner, Strict};

@@ -29,3 +29,11 @@ pub(crate) async fn own_broker(team: &Team, setup: &Setup) -> Server {
     team.register("ServiceBroker", "own", &server.url, json!({"insecureSkipTLSVerify": true})).await.ready().await;
     server
 }
+
+/// Makes the local probe fail every unbind and deprovision. Returns its program as it was.
+pub(crate) fn break_deletions(setup: &Setup) -> String {
+    let sound = std::fs::read_to_string(setup.path("bundles/probe/run")).unwrap();
+    let faulty = sound.replace("action=$1\n", "action=$1\ncase $action in deprovision | unbind) exit 3 ;; esac\n");
+    write(setup.path("bundles/probe/run"), faulty);
+    sound
+}
