@@ -35,12 +35,17 @@ impl BrokerShop {
         let note = blank_note(name, instance);
         let (pending, request) =
             (note.begin(Action::Bind), Request { parameters: given(parameters), ..note.request() });
+        let was_made = self.notebook.read(name).is_some_and(|earlier| earlier.pending.is_none());
         let reply = match self.create(&note, &pending, &request.clone().for_app(app_guid(name))).await? {
             // The same bind may have been made without an application.
             Err(error) if error.has_status(409) => self.create(&note, &pending, &request).await?.or(Err(error)),
             reply => reply,
-        };
-        self.take_reply(note, pending, reply?, Default::default())
+        }?;
+        // A broker need hand them out only once, and that is no flaw in the binding.
+        if was_made && reply.progress == Progress::Done && reply.credentials.is_empty() {
+            return Err(Kind::Failed.because(format!("{name} exists, and the broker gave no credentials this time")));
+        }
+        self.take_reply(note, pending, reply, Default::default())
     }
 
     pub(super) async fn rotate(&self, old: &Item) -> Result<Ticket, Error> {

@@ -22,7 +22,7 @@ pub(super) struct Note {
     pub(super) version: Option<String>,
     pub(super) dashboard_url: Option<String>,
     pub(super) created_at: Option<Timestamp>,
-    /// What another product's instance was given, to be sent again. Null stands for a value that is not kept.
+    /// What an instance was given, for a broker that needs it sent again. Null stands for a value that is not kept.
     #[serde(default)]
     pub(super) parameters: Values,
     /// A digest of a binding's credentials, by which to tell whether a successor's are new.

@@ -55,9 +55,7 @@ impl BrokerShop {
         };
         let plan = self.catalog().await?.plan(item).map(catalog::plan).unwrap_or_default();
         let mut noted = note.parameters.clone();
-        for (name, _) in parameters.all().iter() {
-            noted.remove(name);
-        }
+        parameters.all().keys().for_each(|name| drop(noted.remove(name)));
         noted.extend(to_note(new_plan.unwrap_or(&plan), parameters.all()).0);
         let pending = Pending {
             plan_id: new_plan.map_or(&note.plan_id, |plan| &plan.id).clone(),

@@ -30,6 +30,11 @@ async fn a_binding_without_credentials_is_not_ready() {
     assert!(team.thing("Secret", "db").get().await.is_null());
     tenant.ok("rotate db").await;
     caller.ok("unbind db").await;
+
+    caller.ok("bind db").await;
+    stage.cue("bind", Fault::Refuse(200, json!({})));
+    caller.fails("bind db", 1, "no credentials this time").await;
+    assert_eq!(caller.json("get bindings").await["items"][0]["status"], "Ready");
 }
 
 #[tokio::test]
