@@ -1,5 +1,7 @@
 //! Data as YAML, with its keys in their order and its numbers with all their digits.
 
+use std::cell::RefCell;
+
 use broker_core::ids;
 use serde::{
     Deserializer, Serialize, Serializer,
@@ -8,11 +10,12 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-/// The writer has no type for a number of any length, so it is given each as a word, behind a mark that is removed afterwards.
+/// The writer has no type for a number of any length. It is given `mark` for each, which is replaced afterwards.
 #[derive(Clone, Copy)]
 struct Part<'a> {
     json: &'a RawValue,
     mark: &'a str,
+    numbers: &'a RefCell<Vec<String>>,
 }
 
 struct Entries;
@@ -42,7 +45,10 @@ impl Serialize for Part<'_> {
                 let items: Vec<&RawValue> = serde_json::from_str(text).map_err(Error::custom)?;
                 writer.collect_seq(items.into_iter().map(|json| Part { json, ..*self }))
             }
-            Some(b'-' | b'0'..=b'9') => writer.serialize_str(&format!("{}{text}", self.mark)),
+            Some(b'-' | b'0'..=b'9') => {
+                self.numbers.borrow_mut().push(text.to_owned());
+                writer.serialize_str(self.mark)
+            }
             _ => serde_json::from_str::<serde_json::Value>(text).map_err(Error::custom)?.serialize(writer),
         }
     }
@@ -50,9 +56,11 @@ impl Serialize for Part<'_> {
 
 pub(crate) fn to_string(data: &impl Serialize) -> Result<String, String> {
     let json = serde_json::value::to_raw_value(data).map_err(|error| error.to_string())?;
-    let mark = format!("n{}", ids::random());
-    let marked = serde_saphyr::to_string(&Part { json: &json, mark: &mark }).map_err(|error| error.to_string())?;
-    Ok(marked.replace(&mark, ""))
+    let (mark, numbers) = (format!("n{}", ids::random()), RefCell::default());
+    let marked = serde_saphyr::to_string(&Part { json: &json, mark: &mark, numbers: &numbers });
+    let (marked, numbers) = (marked.map_err(|error| error.to_string())?, numbers.take());
+    let after = numbers.iter().map(String::as_str).chain([""]);
+    Ok(marked.split(&mark).zip(after).flat_map(|(text, number)| [text, number]).collect())
 }
 
 #[cfg(test)]
