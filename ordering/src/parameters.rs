@@ -8,14 +8,14 @@ use std::{
 
 use broker_core::{
     Refusal, Schema, Values, is_secret_name,
-    json::{entries, items, text},
+    json::{entries, items, rounded, text},
     template::read_arguments,
     with_guess, yaml,
 };
 use client_osb::shop::{Error, Kind, Parameters};
 use serde_json::{Value, json};
 
-use crate::{pair, prompts};
+use crate::{arguments::Changes, pair, prompts};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -61,6 +61,13 @@ impl From<Vec<(String, String)>> for ParameterFlags {
     }
 }
 
+impl Changes {
+    pub(crate) fn is_empty(&self) -> bool {
+        let ParameterFlags { param, param_from_file, param_file } = &self.parameters;
+        param.is_empty() && param_from_file.is_empty() && param_file.is_empty() && self.unset.is_empty()
+    }
+}
+
 impl ParameterFlags {
     /// The values that the flags give, with the types that `schema` declares.
     pub fn read(&self, schema: &Value) -> Result<Values, Error> {
@@ -95,7 +102,7 @@ fn values_in(path: &Path, schema: &Value) -> Result<Values, Error> {
         for (name, node) in tree.entries() {
             // `version: 9.60` means the text where the schema wants one.
             let as_written = node.text().filter(|_| schema["properties"][name]["type"] == "string");
-            if values.insert(name.to_owned(), as_written.map_or_else(|| node.to_json(), Value::from)).is_some() {
+            if values.insert(name.to_owned(), as_written.map_or_else(|| node.to_exact_json(), Value::from)).is_some() {
                 return Err(yaml::Error::at(node.line, format!("{name} is given twice")));
             }
         }
@@ -107,12 +114,18 @@ fn typed(schema: &Value, name: &str, given: &str) -> Result<Value, Error> {
     let (property, parsed) = (&schema["properties"][name], serde_json::from_str::<Value>(given));
     let types: Vec<_> = items(&property["type"]).iter().chain([&property["type"]]).filter_map(Value::as_str).collect();
     match parsed {
-        Ok(value) if items(&property["enum"]).contains(&value) => Ok(value),
+        Ok(value) if items(&property["enum"]).iter().any(|choice| rounded(choice) == rounded(&value)) => Ok(value),
         _ if types.is_empty() || types.contains(&"string") => Ok(given.into()),
         Ok(value) => Ok(value),
         Err(_) => Err(Kind::Invalid
             .because(format!("parameter {name} must be of type {}, written as in JSON", types.join(" or ")))),
     }
+}
+
+/// An API server keeps a number in 64 bits, and writes it in the fewest digits.
+fn survives_a_cluster(value: &Value) -> bool {
+    let Some(number) = value.as_number().filter(|number| !number.is_i64()) else { return true };
+    number.as_f64().is_some_and(|float| (1e-4..1e15).contains(&float.abs()) && float.to_string() == number.as_str())
 }
 
 fn is_password_field(form: &Value, name: &str) -> bool {
@@ -179,26 +192,29 @@ impl Form<'_> {
     }
 
     /// The parameters of an update, which needs none.
-    pub(crate) fn changes(self, flags: &ParameterFlags, unset: &[String]) -> Result<Parameters, Error> {
-        let mut values = flags.read(self.schema)?;
+    pub(crate) fn changes(self, changes: &Changes) -> Result<Parameters, Error> {
+        let mut values = changes.parameters.read(self.schema)?;
         let lenient = json!({"properties": self.schema["properties"], "additionalProperties": self.schema["additionalProperties"]});
         Self::check(&broker_core::json::without_nulls(lenient), &values)?;
-        for name in unset {
+        for name in &changes.unset {
             Self::check_name(self.schema, name)?;
             values.insert(name.clone(), Value::Null);
         }
-        Ok(self.split(values))
+        Ok(Parameters { may_be_partial: changes.partial, ..self.split(values) })
     }
 
-    /// Only a single declared word or number is known to hold no secret.
+    /// Whether it is a single word or number that nothing marks as a secret.
+    pub(crate) fn is_harmless(self, name: &str, value: &Value) -> bool {
+        let is_word = value.as_str().is_some_and(|text| !text.contains(['\n', ':', '{']));
+        (is_word || value.is_boolean() || value.is_number()) && !self.is_secret(name)
+    }
+
+    /// Only a declared parameter is known to hold no secret.
     fn split(self, values: Values) -> Parameters {
         let is_plain = |(name, value): &(String, Value)| {
-            let is_simple = value.is_boolean()
-                || value.is_number()
-                || value.as_str().is_some_and(|text| !text.contains(['\n', ':', '{']));
-            is_simple && self.schema["properties"][name].is_object() && !self.is_secret(name)
+            self.is_harmless(name, value) && self.schema["properties"][name].is_object() && survives_a_cluster(value)
         };
         let (plain, secret): (Vec<_>, Vec<_>) = values.0.into_iter().partition(is_plain);
-        Parameters { plain: plain.into_iter().collect(), secret: secret.into_iter().collect() }
+        Parameters { plain: plain.into_iter().collect(), secret: secret.into_iter().collect(), may_be_partial: false }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::text;
 use crate::{Refusal, Service, Values, chart, osb::Plan};
 
@@ -17,11 +19,13 @@ pub(super) struct Update<'a> {
 impl Update<'_> {
     /// The given values that differ from the stored ones.
     pub(super) fn changes(&self, given: &Values) -> Result<Values, Refusal> {
-        let mut changed = Values::default();
+        let (mut changed, defaults) = (Values::default(), self.to.create_schema().defaults()?);
         for (name, value) in given.iter() {
-            let is_known = self.to.create_schema().declares(name)? || self.from.create_schema().declares(name)?;
-            let is_already_absent = value.is_null() && !self.stored.contains_key(name) && is_known;
-            if !is_already_absent && self.stored.get(name) != Some(value) {
+            // A manifest may drop a parameter that an upgrade has dropped, or a fixed one that has its default.
+            let is_reset = value.is_null() && self.stored.get(name).is_none_or(|it| defaults.get(name) == Some(it));
+            let is_fixed = !self.to.update_schema().declares(name)?;
+            let is_same = |stored: &Value| stored == value || (is_fixed && text::was_stored_as(value, stored));
+            if !is_reset && !self.stored.get(name).is_some_and(is_same) {
                 changed.insert(name.clone(), value.clone());
             }
         }
@@ -87,7 +91,7 @@ impl Update<'_> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
     use crate::Schema;
@@ -130,6 +134,19 @@ mod tests {
     fn a_fixed_parameter_that_was_left_empty_can_be_given_when_a_move_requires_it() {
         let schema = json!({"properties": {"zone": {}}, "required": ["zone"]});
         assert_eq!(moved(schema, json!({}), json!({"zone": "a"})), Ok(json!({"zone": "a"})));
+    }
+
+    #[test]
+    fn null_is_taken_for_what_is_absent_or_fixed_at_its_default() {
+        let schema = json!({"properties": {"zone": {"default": "a"}}});
+        assert_eq!(moved(schema, json!({"zone": "a"}), json!({"zone": null, "gone": null})), Ok(json!({"zone": "a"})));
+    }
+
+    #[test]
+    fn a_fixed_number_that_was_stored_rounded_can_be_sent_again() {
+        let (schema, given) = (json!({"properties": {"zone": {}, "size": {}}}), r#"{"size":1.10,"zone":1.10}"#);
+        let all = moved(schema, json!({"zone": 1.1, "size": 1.1}), given.parse().unwrap()).unwrap();
+        assert_eq!(all.to_string(), r#"{"size":1.10,"zone":1.1}"#);
     }
 
     #[test]

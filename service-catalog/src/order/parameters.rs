@@ -1,8 +1,17 @@
 //! Joins `parameters`, `parametersFrom` and defaults.
 
-use broker_core::{Redactor, Values};
+use std::collections::BTreeSet;
+
+use broker_core::{
+    Redactor, Values, ids,
+    json::{entries, is_reserved, rounded},
+};
+use client_osb::{
+    ParameterChanges,
+    hiding::{self, REDACTED},
+};
 use k8s_openapi::api::core::v1::Secret;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
@@ -10,7 +19,6 @@ use crate::{
     runtime::{Objects, Outcome, blocked},
 };
 
-pub(crate) const REDACTED: &str = "<redacted>";
 /// They are copied into the status, and one object too deep to parse would fail every list that holds it.
 const MAX_DEPTH: usize = 32;
 
@@ -20,11 +28,12 @@ pub(crate) struct Parameters {
     secret_names: Vec<String>,
     /// The uids of their Secrets. Whoever may not read those cannot test a guess against the checksum.
     salt: String,
+    pub(super) is_checksum_rounded: bool,
 }
 
 impl Parameters {
     /// Every value that comes from a Secret is also given to `redactor`.
-    pub(crate) async fn gather(
+    pub(super) async fn gather(
         objects: &Objects,
         order: &Order,
         namespace: Option<&str>,
@@ -49,6 +58,9 @@ impl Parameters {
                 }
                 parameters.secret_names.push(name);
             }
+        }
+        if parameters.values.iter().any(is_reserved) {
+            return Err(mistake("no key of a parameter may start with $serde_json::".to_owned()));
         }
         Ok(parameters)
     }
@@ -80,8 +92,11 @@ impl Parameters {
         if self.values.is_empty() {
             return Properties::default();
         }
-        let (mut shown, mut whole) = (self.values.clone(), Value::from(self.values.clone()));
-        shown.extend(self.secret_names.iter().map(|name| (name.clone(), REDACTED.into())));
+        let shown = hiding::parameters(self.values.clone(), |name| self.secret_names.iter().any(|it| it == name));
+        let mut whole = Value::from(self.values.clone());
+        if self.is_checksum_rounded {
+            whole = rounded(&whole);
+        }
         whole.sort_all_objects();
         // Go escapes these, and the original's checksums must still match.
         let escape = |text: String, raw: char| text.replace(raw, &format!("\\u{:04x}", u32::from(raw)));
@@ -92,6 +107,39 @@ impl Parameters {
             ..Default::default()
         }
     }
+
+    /// The same with a digest under `key` of each value that is not shown.
+    pub(crate) fn properties_with_digests(&self, key: &str) -> Properties {
+        let properties = self.properties();
+        let hidden = self.values.iter().filter(|(name, value)| properties.parameters[*name] != **value);
+        let parameter_digests = hidden.map(|(name, value)| (name.clone(), digest(key, name, value))).collect();
+        Properties { parameter_digests, ..properties }
+    }
+
+    /// How they differ from each of the states that the broker may be in. `None` if it has just these.
+    pub(crate) fn changes_from(&self, known: &[&Properties], key: &str) -> Option<ParameterChanges> {
+        let checksum = self.properties().parameter_checksum;
+        if known.iter().all(|state| state.parameter_checksum == checksum) {
+            return None;
+        }
+        let is_kept = |(name, value): &(String, Value)| {
+            known.iter().all(|state| match state.parameter_digests.get(name) {
+                Some(earlier) => *earlier == digest(key, name, value),
+                None => *value != REDACTED && state.parameters.get(name) == Some(value),
+            })
+        };
+        let (unchanged, changed): (Map<_, _>, Map<_, _>) = self.values.0.clone().into_iter().partition(is_kept);
+        let earlier = known.iter().flat_map(|state| entries(&state.parameters));
+        let removed = earlier.filter(|(name, value)| !value.is_null() && !self.values.contains_key(*name));
+        let removed = removed.map(|(name, _)| name.clone()).collect::<BTreeSet<_>>().into_iter().collect();
+        Some(ParameterChanges { changed: Values(changed), unchanged: Values(unchanged), removed })
+    }
+}
+
+fn digest(key: &str, name: &str, value: &Value) -> String {
+    let mut named = json!([name, value]);
+    named.sort_all_objects();
+    ids::digest(format!("{key}{named}"))
 }
 
 fn fits(value: &Value, levels: usize) -> bool {
@@ -130,7 +178,8 @@ mod tests {
     #[test]
     fn defaults_lie_under_given_values_and_secret_ones_are_not_shown() {
         let values = [("key", json!("a&b")), ("disk", json!({"size": 2}))].into();
-        let parameters = Parameters { values, secret_names: vec!["key".to_owned()], salt: "uid".to_owned() };
+        let parameters =
+            Parameters { values, secret_names: vec!["key".to_owned()], salt: "uid".to_owned(), ..Default::default() };
 
         let shown = parameters.with_defaults(&[("disk", json!({"size": 1, "fast": true}))].into()).properties();
 

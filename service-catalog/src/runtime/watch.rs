@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, fmt::Debug, pin::pin};
 
+use broker_core::json;
 use futures::{StreamExt, future::join_all};
 use kube::{
     Api, Resource, ResourceExt,
@@ -13,15 +14,18 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
 use super::{Context, summary::Summary};
-use crate::api::{Binding, Broker, Family, Instance, Key, Kind, options};
+use crate::{
+    api::{Binding, Broker, Family, Instance, Key, Kind, options},
+    instance::policy::Policy,
+};
 
 const PAGE_SIZE: u32 = 100;
 
 /// Never ends.
 pub(crate) async fn run(context: &Context) {
     let kinds = Kind::DEFINED.into_iter().chain([Family::Secret.namespaced(), Family::Namespace.cluster_wide()]);
-    let (followed, noticed): (Vec<_>, Vec<_>) =
-        kinds.partition(|kind| matches!(kind.family, Family::Broker | Family::Instance | Family::Binding));
+    let (followed, noticed): (Vec<_>, Vec<_>) = kinds
+        .partition(|kind| matches!(kind.family, Family::Broker | Family::Instance | Family::Binding | Family::Policy));
     let listed = Semaphore::new(0);
     tokio::join!(
         join_all(followed.iter().map(|kind| follow(context, *kind, &listed))),
@@ -78,9 +82,10 @@ async fn follow(context: &Context, kind: Kind, listed: &Semaphore) {
 fn summarise(kind: Kind, object: DynamicObject) -> serde_json::Result<Summary> {
     let object = serde_json::to_value(object)?;
     Ok(match kind.family {
-        Family::Broker => (&serde_json::from_value::<Broker>(object)?).into(),
-        Family::Instance => (&serde_json::from_value::<Instance>(object)?).into(),
-        _ => (&serde_json::from_value::<Binding>(object)?).into(),
+        Family::Broker => (&json::read::<Broker>(&object)?).into(),
+        Family::Instance => (&json::read::<Instance>(&object)?).into(),
+        Family::Policy => (&json::read::<Policy>(&object)?).into(),
+        _ => (&json::read::<Binding>(&object)?).into(),
     })
 }
 

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use broker_core::{Redactor, ids};
+use broker_core::{Redactor, ids, json};
 use client_kubernetes::Step;
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
@@ -16,8 +16,9 @@ use super::{Context, Halt, MANAGER, Objects, Outcome, Problem};
 use crate::api::{FINALIZER, Key, Object, Spec, options};
 
 const MAX_MESSAGE_BYTES: usize = 1000;
-/// Admission writes this field while a reconcile may be running.
-const DELETED_BY: &str = "deletedBy";
+pub(crate) const ABANDONED_BINDINGS: &str = "abandonedBindings";
+/// Admission and bindings write these fields while a reconcile may be running.
+const WRITTEN_BY_OTHERS: [&str; 2] = ["deletedBy", ABANDONED_BINDINGS];
 
 pub(crate) struct Work<'a, S: Default, D: Default> {
     pub(crate) context: &'a Context,
@@ -37,6 +38,8 @@ pub(super) struct Finished {
     /// The longest that the next reconcile may wait.
     pub(super) alarm: Option<Duration>,
     pub(super) is_gone: bool,
+    /// Whether it got as far as a broker.
+    pub(super) has_called: bool,
 }
 
 impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + DeserializeOwned> Work<'a, S, D> {
@@ -48,8 +51,8 @@ impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + Deserial
     ) -> Finished {
         let mut work = match Self::load(context, key, turn).await {
             Ok(Some(work)) => work,
-            Ok(None) => return Finished { outcome: Ok(()), alarm: None, is_gone: true },
-            Err(halt) => return Finished { outcome: Err(halt), alarm: None, is_gone: false },
+            Ok(None) => return Finished { outcome: Ok(()), alarm: None, is_gone: true, has_called: false },
+            Err(halt) => return Finished { outcome: Err(halt), alarm: None, is_gone: false, has_called: false },
         };
         let mut outcome = reconcile(&mut work).await;
         if let Err(Halt::Blocked(problem)) = &outcome {
@@ -59,14 +62,14 @@ impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + Deserial
             outcome = work.save().await.and(outcome);
         }
         let alarm = work.alarm.map(|alarm| alarm.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-        Finished { outcome, alarm, is_gone: false }
+        Finished { outcome, alarm, is_gone: false, has_called: work.turn.is_none() }
     }
 
     async fn load(context: &'a Context, key: &Key, turn: Option<SemaphorePermit<'a>>) -> Outcome<Option<Self>> {
         let Some::<Value>(stored) = context.objects.get(key).await? else { return Ok(None) };
         let stored_status = stored["status"].as_object().cloned();
         let mut object: Object<S, D> =
-            serde_json::from_value(stored).map_err(kube::Error::SerdeError).step(format_args!("reading {key}"))?;
+            json::read(&stored).map_err(kube::Error::SerdeError).step(format_args!("reading {key}"))?;
         object.metadata.managed_fields = None;
         // Someone took the finalizer away, and only another one keeps the object.
         if object.is_deleted() && !object.has_finalizer() {
@@ -143,7 +146,9 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
             Some(stored) => {
                 let changed = status.iter().filter(|(name, value)| stored.get(*name) != Some(value));
                 patch.extend(changed.map(|(name, value)| json!({"op": "add", "path": path(name), "value": value})));
-                let dropped = stored.keys().filter(|name| !status.contains_key(*name) && *name != DELETED_BY);
+                let dropped = stored
+                    .keys()
+                    .filter(|name| !status.contains_key(*name) && !WRITTEN_BY_OTHERS.contains(&name.as_str()));
                 patch.extend(dropped.map(|name| json!({"op": "remove", "path": path(name)})));
             }
         }

@@ -1,15 +1,21 @@
 //! `chandler controller` against a real API server, with the rights in `deploy/controller-rbac.yaml` alone.
 
+mod abandoning;
 mod adoption;
 mod bindings;
 mod brokers;
 mod corpus;
+mod credentials;
 mod deletion;
+mod digits;
 mod harness;
 mod instances;
 mod node;
 mod ordering;
 mod policy;
 mod real_brokers;
+mod replies;
 mod running;
+mod updates;
+mod upgrades;
 mod walls;

@@ -9,6 +9,7 @@ mod console;
 mod containment;
 mod corpus;
 pub(crate) mod damage;
+mod digits;
 mod disks;
 mod files;
 mod instances;
