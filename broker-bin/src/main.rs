@@ -47,7 +47,7 @@ enum Command {
     /// Copy a backup into a store of any type
     Restore(commands::backup::Restore),
     /// Find the damaged records of a store, and mend or remove them
-    Repair(commands::repair::Arguments),
+    RepairStore(commands::repair::Arguments),
     /// Manage the keys that encrypt the store
     #[command(subcommand)]
     Keys(commands::keys::Command),
@@ -107,7 +107,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Import(arguments) => block_on(commands::import::run(arguments)),
         Command::Backup(arguments) => block_on(commands::backup::backup(arguments)),
         Command::Restore(arguments) => block_on(commands::backup::restore(arguments)),
-        Command::Repair(arguments) => block_on(commands::repair::run(arguments)),
+        Command::RepairStore(arguments) => block_on(commands::repair::run(arguments)),
         Command::Keys(command) => block_on(commands::keys::run(command)),
     }
 }

@@ -38,7 +38,7 @@ pub(crate) async fn backup(Backup { config, file }: Backup) -> anyhow::Result<()
         super::write_whole(&file, async |output| Ok(backup::save(&vault, BufWriter::new(output)).await?)).await?;
     let (count, file) = (saved.records, file.display());
     eprintln!("Saved {count} records to {file}. Restoring it takes the keys: see `chandler keys export`.");
-    fail_on(&saved.unreadable, "cannot be read, in the store or in this backup; see `chandler repair`")
+    fail_on(&saved.unreadable, "cannot be read, in the store or in this backup; see `chandler repair-store`")
 }
 
 pub(crate) async fn restore(Restore { config, keys, file }: Restore) -> anyhow::Result<()> {

@@ -56,7 +56,7 @@ async fn store(backends: &Backends<'_>, report: &Report) -> anyhow::Result<Strin
     let vault = Vault::open(store, keys).await?;
     let survey = repair::survey(&vault).await?;
     survey.unreadable.iter().for_each(|record| report.line("warn", "store", &record.to_string()));
-    anyhow::ensure!(survey.unreadable.is_empty(), "some records cannot be used; see `chandler repair`");
+    anyhow::ensure!(survey.unreadable.is_empty(), "some records cannot be used; see `chandler repair-store`");
     let needs: Vec<_> = survey.by_key.iter().map(|(key, count)| format!("key {key} opens {count}")).collect();
     Ok(format!("it answers, and all of its records can be read: {}", needs.join(", ")))
 }

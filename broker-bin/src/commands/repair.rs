@@ -1,4 +1,4 @@
-//! `chandler repair`.
+//! `chandler repair-store`.
 
 use std::{collections::HashSet, io::Seek, path::PathBuf};
 

@@ -26,7 +26,7 @@ impl Broker {
             let Some(service) = self.records.intact_service(&record.subject.setup.service).await? else {
                 tracing::warn!(
                     instance = record.id,
-                    "left out of a listing, since its service is lost; see `chandler repair`"
+                    "left out of a listing, since its service is lost; see `chandler repair-store`"
                 );
                 return Ok(None);
             };

@@ -27,7 +27,7 @@ impl Engine {
         self.presence.wait_until_all_use(key).await?;
         let unreadable = vault.reseal(key).await?;
         for record in &unreadable {
-            tracing::error!(fault = %record, "a record cannot be encrypted again; see `chandler repair`");
+            tracing::error!(fault = %record, "a record cannot be encrypted again; see `chandler repair-store`");
         }
         match unreadable.len() {
             0 => tracing::info!(target: AUDIT_TARGET, key, "every record is now encrypted with the newest key"),

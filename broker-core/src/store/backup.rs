@@ -12,10 +12,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Keyring, Selection, Unreadable, Vault, damage::Cause, entries, interrupted, unless_raced};
-use crate::{During, Fault, record::keys};
+use super::{Entry, Keyring, Selection, Unreadable, Vault, damage::Cause, entries, interrupted, unless_raced};
+use crate::{During, Fault, record::{WithState, keys}};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const CONCURRENT_WRITES: usize = 32;
 /// Each record is written after those that it refers to, so reading in the opposite order finds
 /// them all, even while a broker is serving.
@@ -40,6 +40,35 @@ pub struct Copied {
     pub interrupted: Vec<String>,
 }
 
+/// A record after the chunks of its state, all as they were at one moment. A chunk that is lost is noted.
+async fn with_state(vault: &Vault, mut entry: Entry, lost: &mut Vec<Unreadable>) -> Result<Vec<Entry>, Fault> {
+    loop {
+        let has_state = entry.key.starts_with(keys::INSTANCES) || entry.key.starts_with(keys::BINDINGS);
+        let record = if has_state { vault.examine(entry.clone()).await?.ok() } else { None };
+        let keys = record.map(|record| record.parse::<WithState>()).transpose()?.map(|it| it.value.chunk_keys());
+        let (mut found, mut missing) = (Vec::new(), Vec::new());
+        for key in keys.unwrap_or_default() {
+            match vault.store().get(&key).await? {
+                Some(chunk) => found.push(chunk),
+                None => missing.push(Unreadable::new(&key, Cause::Damaged, format!("record {key} is missing"))),
+            }
+        }
+        if !missing.is_empty() {
+            // A run may have replaced the state meanwhile.
+            match vault.store().get(&entry.key).await? {
+                None => return Ok(Vec::new()),
+                Some(now) if now.version != entry.version => {
+                    entry = now;
+                    continue;
+                }
+                Some(_) => lost.extend(missing),
+            }
+        }
+        found.push(entry);
+        return Ok(found);
+    }
+}
+
 /// Writes a backup. A record that cannot be read goes in as it is, since all that it lacks may be its key.
 pub async fn save(vault: &Vault, mut output: impl Write) -> Result<Copied, Fault> {
     let mut write = |line: Line| {
@@ -47,18 +76,21 @@ pub async fn save(vault: &Vault, mut output: impl Write) -> Result<Copied, Fault
         writeln!(output).during("writing the backup")
     };
     write(Line::ChandlerBackup { format: FORMAT })?;
-    let mut copied = Copied::default();
+    let (mut copied, mut lines) = (Copied::default(), 0);
     for prefix in PREFIXES {
         let mut stored = pin!(entries(vault.store(), Selection::Prefix(prefix)));
         while let Some(entry) = stored.try_next().await? {
-            write(Line::Record { key: entry.key.clone(), sealed: BASE64_STANDARD.encode(&entry.value) })?;
-            match vault.examine(entry).await? {
-                Ok(_) => copied.records += 1,
-                Err(unreadable) => copied.unreadable.push(unreadable),
+            for entry in with_state(vault, entry, &mut copied.unreadable).await? {
+                write(Line::Record { key: entry.key.clone(), sealed: BASE64_STANDARD.encode(&entry.value) })?;
+                lines += 1;
+                match vault.examine(entry).await? {
+                    Ok(_) => copied.records += 1,
+                    Err(unreadable) => copied.unreadable.push(unreadable),
+                }
             }
         }
     }
-    write(Line::End { records: copied.records + copied.unreadable.len() })?;
+    write(Line::End { records: lines })?;
     output.flush().during("writing the backup")?;
     Ok(copied)
 }
@@ -128,7 +160,7 @@ pub async fn restore_some(
         return Err(Fault(first.to_string()));
     }
     // What is referred to goes in first, so that an interrupted restore leaves no orphan.
-    for prefix in PREFIXES.into_iter().rev() {
+    for prefix in [keys::STATE].into_iter().chain(PREFIXES.into_iter().rev()) {
         input.rewind().during("reading the backup")?;
         let opened = read(&mut input, ring)?.filter_map(|line| line.map(Result::ok).transpose());
         let part = opened.filter(|record| !matches!(record, Ok(r) if !r.key.starts_with(prefix) || !is_wanted(&r.key)));
@@ -156,7 +188,7 @@ fn read(
     let mut line = Vec::new();
     input.read_until(b'\n', &mut line).during("reading the backup")?;
     match serde_json::from_slice(&line) {
-        Ok(Line::ChandlerBackup { format: FORMAT }) => {}
+        Ok(Line::ChandlerBackup { format: 1..=FORMAT }) => {}
         Ok(Line::ChandlerBackup { format }) => {
             return Err(Fault(format!("the backup has format {format}; use a newer release")));
         }

@@ -55,7 +55,7 @@ impl Unreadable {
 impl From<Unreadable> for Fault {
     fn from(unreadable: Unreadable) -> Self {
         match unreadable.is_damage() {
-            true => Self(format!("{unreadable}; see `chandler repair`")),
+            true => Self(format!("{unreadable}; see `chandler repair-store`")),
             false => Self(unreadable.message),
         }
     }

@@ -19,7 +19,7 @@ use crate::{Fault, SecretEntries, Secrets};
 
 const MAGIC: &[u8; 4] = b"chdl";
 /// The version of the envelope and of the records inside it.
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 
 /// The secret in which the keys are kept. Its entries are named `1`, `2` and so on.
 #[derive(Clone)]

@@ -85,7 +85,7 @@ fn open_checked(path: &Path) -> Result<Database, Fault> {
     match check_and_open(path) {
         Err(DatabaseError::DatabaseAlreadyOpen) => Err(Fault(format!("{step}: another process is using it"))),
         Err(DatabaseError::Storage(error)) if is_damage(&error) => {
-            Err(Fault(format!("{step}: the file is damaged ({error}); `chandler repair` saves what can be read")))
+            Err(Fault(format!("{step}: the file is damaged ({error}); `chandler repair-store` saves what can be read")))
         }
         opened => opened.during(step),
     }

@@ -30,8 +30,8 @@ async fn on_etcd_damage_costs_that_record_alone() {
     let put = json!({"key": BASE64_STANDARD.encode(b"/chandler/records/instances/\xe1"), "value": "AAAA"});
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     client.post(format!("{}/v3/kv/put", etcd.urls[0])).json(&put).send().await.unwrap().error_for_status().unwrap();
-    setup.run(&["repair"]).fails_with("record instances/á is damaged");
-    setup.run(&["repair", "--remove", "instances/á"]).ok();
+    setup.run(&["repair-store"]).fails_with("record instances/á is damaged");
+    setup.run(&["repair-store", "--remove", "instances/á"]).ok();
 }
 
 #[tokio::test]
@@ -44,8 +44,8 @@ async fn on_the_cluster_store_damage_costs_that_record_alone() {
 
     let (name, change) = (broker_core::ids::digest("chandler\ninstances/c"), r#"{"spec": {"key": "instances/b"}}"#);
     kubectl(&["patch", "brokerrecord", &name, "-n", setup.home(), "--type=merge", "-p", change], "").ok();
-    setup.run(&["repair"]).fails_with(&format!("record misnamed/{name}"));
-    setup.run(&["repair", "--remove", &format!("misnamed/{name}")]).ok();
+    setup.run(&["repair-store"]).fails_with(&format!("record misnamed/{name}"));
+    setup.run(&["repair-store", "--remove", &format!("misnamed/{name}")]).ok();
 }
 
 #[tokio::test]

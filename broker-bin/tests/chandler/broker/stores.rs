@@ -221,7 +221,9 @@ async fn etcd_takes_a_password_and_a_restart_that_forgets_its_tokens() {
 async fn a_backup_moves_through_all_three_stores() {
     let (lab, etcd, first) = (Lab::new(), Etcd::start().await, Setup::local());
     let broker = first.start().await;
-    broker.put("a", json!({})).await.is(201);
+    let script = r#"if [ $action = provision ]; then seq 400000 >"$BUNDLE_OUTPUT/state/rows"
+        else seq 400000 | cmp - "$BUNDLE_INPUT/state/rows"; fi"#;
+    broker.put("a", json!({"script": script})).await.is(201);
     let bound = broker.put("a/b", json!({})).await.is(201);
     drop(broker);
 
@@ -245,19 +247,34 @@ async fn a_backup_moves_through_all_three_stores() {
 }
 
 #[tokio::test]
-async fn etcd_and_cluster_records_of_format_1_open() {
+async fn etcd_and_cluster_records_of_each_format_open() {
+    for format in sample::FORMATS {
+        open_samples(format).await;
+    }
+}
+
+async fn open_samples(format: u8) {
     let (lab, etcd) = (Lab::new(), Etcd::start().await);
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    for (key, value) in read_yaml(sample::path("etcd.json")).as_object().unwrap() {
+    for (key, value) in read_yaml(sample::path(format, "etcd.json")).as_object().unwrap() {
         let put = client
             .post(format!("{}/v3/kv/put", etcd.urls[0]))
             .json(&json!({"key": BASE64_STANDARD.encode(key), "value": value}));
         put.send().await.unwrap().error_for_status().unwrap();
     }
-    sample::check(&sample::with_keys(Setup::new().with(etcd.dao()))).await;
+    sample::check(&sample::with_keys(format, Setup::new().with(etcd.dao()))).await;
 
-    let setup = sample::with_keys(lab.with_cluster_store(lab.admit(Setup::new()).await));
+    let setup = sample::with_keys(format, lab.with_cluster_store(lab.admit(Setup::new()).await));
     let namespace = setup.home();
-    kubectl(&["create", "-n", namespace, "-f", sample::path("cluster.json").to_str().unwrap()], "").ok();
+    kubectl(&["create", "-n", namespace, "-f", sample::path(format, "cluster.json").to_str().unwrap()], "").ok();
     sample::check(&setup).await;
+}
+
+#[tokio::test]
+async fn a_full_state_goes_through_etcd_and_leaves_no_chunk() {
+    let etcd = Etcd::start().await;
+    let broker = Setup::local().with(etcd.dao()).start().await;
+    crate::support::state::lifecycle(&broker).await;
+    let keys = || etcd.control(&["get", "--prefix", "--keys-only", "/"]).ok();
+    until("the chunks to go", || async { !keys().contains("/state/") && !keys().contains("/swaps/") }).await;
 }

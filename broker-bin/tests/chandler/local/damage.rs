@@ -67,19 +67,19 @@ pub(crate) async fn costs_that_record_alone(setup: Setup, open: impl AsyncFn() -
     other.run(&["restore", "--keys", &keys, &bad]).fails_with("record instances/b");
     assert_eq!(listed(&*other.start().await).await, ["c", "old"]);
 
-    setup.run(&["repair"]).fails_with("2 records cannot be used");
-    setup.run(&["repair", "--remove", "bindings/a/x", "--remove", "instances/c"]).fails_with("nothing was removed");
-    setup.run(&["repair", "--remove", "bindings/a/x", "--from", "good"]).ok();
+    setup.run(&["repair-store"]).fails_with("2 records cannot be used");
+    setup.run(&["repair-store", "--remove", "bindings/a/x", "--remove", "instances/c"]).fails_with("nothing was removed");
+    setup.run(&["repair-store", "--remove", "bindings/a/x", "--from", "good"]).ok();
     setup.run(&["doctor"]).ok();
 
     // The catalog still has one of the two services.
     flip(&*open().await, &["services/"], 50).await;
-    setup.run(&["repair"]).fails_with("record instances/old needs services/");
+    setup.run(&["repair-store"]).fails_with("record instances/old needs services/");
     let broker = setup.start().await;
     assert_eq!(listed(&broker).await, ["b", "c"]);
     broker.delete("b").await.is(200);
     broker.process.terminate().await;
-    setup.run(&["repair", "--remove", "instances/old"]).ok();
+    setup.run(&["repair-store", "--remove", "instances/old"]).ok();
     setup.run(&["backup", "clean"]).ok();
 }
 
@@ -152,9 +152,9 @@ async fn a_flipped_bit_in_the_file_of_a_killed_broker_costs_one_record() {
     places.iter().for_each(|at| bytes[at + 100] ^= 1);
     write(&file, &bytes);
 
-    setup.run(&["serve"]).fails_with("`chandler repair` saves what can be read");
-    setup.run(&["repair"]).fails_with("Rebuilt the store's file").fails_with("record instances/b");
-    setup.run(&["repair", "--remove", "instances/b"]).ok();
+    setup.run(&["serve"]).fails_with("`chandler repair-store` saves what can be read");
+    setup.run(&["repair-store"]).fails_with("Rebuilt the store's file").fails_with("record instances/b");
+    setup.run(&["repair-store", "--remove", "instances/b"]).ok();
 
     let broker = setup.start().await;
     assert_eq!(listed(&broker).await, ["a", "c", "d"]);
@@ -171,7 +171,7 @@ async fn damaged_state_fails_the_runs_that_need_it_and_can_be_cleared() {
 
     setup.start().await.delete("a").await.refuses(500, "is damaged");
 
-    setup.run(&["repair"]).fails_with("record instances/a needs state/");
-    setup.run(&["repair", "--remove", "instances/a"]).ok();
+    setup.run(&["repair-store"]).fails_with("record instances/a needs state/");
+    setup.run(&["repair-store", "--remove", "instances/a"]).ok();
     assert!(embedded(&setup).list(Selection::Prefix("state/"), None, 1).await.unwrap().entries.is_empty());
 }

@@ -135,7 +135,7 @@ async fn a_damaged_store_is_refused_and_its_records_are_left_alone() {
         assert!(fs::read(&file).unwrap().get(4096..) == damaged.get(4096..));
     }
     write(&file, [&[7; 4096], rest].concat());
-    setup.run(&["repair"]).fails_with("move it away and restore a backup");
+    setup.run(&["repair-store"]).fails_with("move it away and restore a backup");
     write(&file, whole);
     setup.start().await.fetch("precious").await.is(200);
 }

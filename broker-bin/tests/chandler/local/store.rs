@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use broker_core::{
-    MemorySecrets, Store,
+    Account, Broker, Caller, Failure, Fault, Job, Journal, MemorySecrets, Outcome, Runner, Store,
     bundle::Publisher,
-    store::{MemoryStore, Write},
+    store::{Keys, MemoryStore, Vault, Write},
     suite,
 };
 use client_local::{EmbeddedStore, FolderSecrets, FolderSource};
@@ -28,17 +28,38 @@ async fn the_local_backends_pass_their_suites() {
     .await;
 }
 
-#[tokio::test]
-async fn a_store_file_and_a_backup_of_format_1_open() {
-    let setup = sample::with_keys(Setup::new());
-    let unpacked =
-        std::process::Command::new("gzip").arg("-dc").arg(sample::path("embedded.redb.gz")).output().unwrap();
-    crate::support::write(setup.path("data/chandler.redb"), unpacked.stdout);
-    sample::check(&setup).await;
+/// Fails each run with the paths of the state that it was given.
+struct StateLister;
 
-    let setup = sample::with_keys(Setup::new());
-    setup.run(&["restore", sample::path("backup.jsonl").to_str().unwrap()]).ok();
-    sample::check(&setup).await;
+#[broker_core::async_trait]
+impl Runner for StateLister {
+    async fn run(&self, job: &Job, _: &dyn Journal) -> Result<Outcome, Fault> {
+        let files = job.state.iter().chain(job.binding.iter().flat_map(|binding| binding.state.iter()));
+        let paths: Vec<_> = files.filter(|(_, content)| !content.is_empty()).map(|(path, _)| path.as_str()).collect();
+        Ok(Err(Failure::new(paths.join(" "))))
+    }
+}
+
+async fn state_of_the_unbind(format: u8, setup: &Setup) -> String {
+    let store = Arc::new(EmbeddedStore::open(&setup.path("data/chandler.redb")).unwrap());
+    let vault = Vault::open(store, Keys::new(Arc::new(FolderSecrets::new(sample::path(format, "keys"))), "")).await;
+    let broker = Broker::builder(vault.unwrap()).runner("process", StateLister).start().await.unwrap();
+    let caller = Caller::new(Arc::new(Account::default()));
+    broker.unbind(&caller, "sample", "client", false).await.unwrap_err().to_string()
+}
+
+#[tokio::test]
+async fn a_store_file_and_a_backup_of_each_format_open_with_their_state() {
+    for (format, files) in sample::FORMATS.into_iter().zip(["ca.crt ca.key issued.", "archive/dump.bin ca.crt ca.key issued."]) {
+        let [unpacked, restored] = [(); 2].map(|()| sample::with_keys(format, Setup::new()));
+        let file = std::process::Command::new("gzip").arg("-dc").arg(sample::path(format, "embedded.redb.gz")).output();
+        crate::support::write(unpacked.path("data/chandler.redb"), file.unwrap().stdout);
+        restored.run(&["restore", sample::path(format, "backup.jsonl").to_str().unwrap()]).ok();
+        for setup in [unpacked, restored] {
+            sample::check(&setup).await;
+            crate::support::assert_holds(state_of_the_unbind(format, &setup).await, files);
+        }
+    }
 }
 
 #[tokio::test]
