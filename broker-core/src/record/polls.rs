@@ -3,7 +3,13 @@
 //! Only a record's removal changes the report of an operation that has ended. So a replica answers from memory for a
 //! short lease, and takes none on a record that is being deleted; and a removal waits for leases to run out.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use quick_cache::sync::Cache;
 use tokio::time::Instant;
@@ -25,6 +31,7 @@ struct Lease {
     owner: String,
     report: LastOperation,
     until: Instant,
+    is_being_renewed: AtomicBool,
 }
 
 pub(super) struct Leases {
@@ -77,8 +84,11 @@ fn removals(list: Option<Plain>) -> Result<Vec<String>, Fault> {
 impl Records {
     pub(crate) fn leased_report(&self, account: &Account, key: &str, token: &str) -> Option<LastOperation> {
         let lease = self.leases.by_key.get(key)?;
-        let holds = lease.token == token && Instant::now() < lease.until && account.sees_records_of(&lease.owner);
-        holds.then(|| lease.report.clone())
+        let left = lease.until.saturating_duration_since(Instant::now());
+        let holds = lease.token == token && !left.is_zero() && account.sees_records_of(&lease.owner);
+        // One caller reads early, so that the others never have to.
+        let must_renew = || left < LEASE / 2 && !lease.is_being_renewed.swap(true, Ordering::Relaxed);
+        (holds && !must_renew()).then(|| lease.report.clone())
     }
 
     /// `read_at` is when the read of `record` began. Only the newest operation is leased, since older ones are forgotten.
@@ -86,7 +96,8 @@ impl Records {
         let is_newest = record.operations.last().is_some_and(|last| last.id == operation.id);
         if may_lease(record) && is_newest && operation.ending.is_some() {
             let (token, owner, report) = (operation.token(), record.owner.clone(), operation.report());
-            self.leases.by_key.insert(T::key(record), Arc::new(Lease { token, owner, report, until: read_at + LEASE }));
+            let lease = Lease { token, owner, report, until: read_at + LEASE, is_being_renewed: false.into() };
+            self.leases.by_key.insert(T::key(record), Arc::new(lease));
         }
     }
 
