@@ -34,7 +34,7 @@ pub(super) fn in_options(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices('=').filter_map(|(at, _)| {
         let name = name_ending(&text[..at]);
         let is_secret = text[..at - name.len()].ends_with(['?', '&', ';']) && is_plainly_secret_name(name);
-        is_secret.then(|| until(text, at + 1, |c| "&;\"".contains(c) || c.is_whitespace()))
+        is_secret.then(|| until(text, at + 1, |c| "?&;\"".contains(c) || c.is_whitespace()))
     })
 }
 
