@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use broker_core::{During, Fault, yaml};
+use broker_core::{During, Fault};
 
 pub(crate) const SPEC: &str = "apb.yml";
 pub(crate) const CHART: &str = "Chart.yaml";
@@ -47,12 +47,14 @@ impl Project {
         let names = [SPEC, CHART].into_iter().chain(TEMPLATES);
         let file = names.map(|name| path.join(name)).chain([path.to_owned()]).find(|file| file.is_file());
         let advice = "start one with `chandler bundle init`";
-        let file = file
-            .ok_or_else(|| Fault(format!("{} has no {SPEC}, {CHART} or {}; {advice}", path.display(), TEMPLATES[0])))?;
+        let file = file.ok_or_else(|| {
+            Fault::new(format!("{} has no {SPEC}, {CHART} or {}; {advice}", path.display(), TEMPLATES[0]))
+        })?;
         let folder = file.parent().filter(|folder| *folder != "").unwrap_or(Path::new(".")).to_owned();
         let mut project = Self { kind: Kind::Shell, folder, file, is_bare };
         let is_template = || {
-            let tree = project.read().ok().and_then(|bytes| yaml::parse_first(&yaml::text(&bytes).ok()?).ok());
+            let tree =
+                project.read().ok().and_then(|bytes| format_yaml::parse_first(&format_yaml::text(&bytes).ok()?).ok());
             tree.is_some_and(|tree| tree.entries().iter().any(|(key, _)| ["kind", "objects"].contains(key)))
         };
         project.kind = match project.file.file_name().and_then(|name| name.to_str()).unwrap_or_default() {

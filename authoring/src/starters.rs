@@ -38,18 +38,17 @@ fn files(kind: Kind) -> &'static [(&'static str, &'static str)] {
 pub fn start(folder: &Path, kind: Kind, name: &str) -> Result<Vec<PathBuf>, Fault> {
     let is_name = name.len() <= MAX_NAME_BYTES
         && name.starts_with(|first: char| first.is_ascii_lowercase())
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        && !name.ends_with('-');
+        && format_names::is_dns_label(name);
     if !is_name {
         let rule = format!(
             "a name starts with a letter and has up to {MAX_NAME_BYTES} lower-case letters, digits and hyphens"
         );
-        return Err(Fault(format!("{name:?} will not do: {rule}; give another with --name")));
+        return Err(Fault::new(format!("{name:?} will not do: {rule}; give another with --name")));
     }
     let paths: Vec<_> = files(kind).iter().map(|(file, _)| folder.join(file)).collect();
     let described = crate::Project::open(folder).ok().map(|project| project.file);
     if let Some(taken) = paths.iter().find(|path| path.exists()).or(described.as_ref()) {
-        return Err(Fault(format!("{} exists; start in an empty folder", taken.display())));
+        return Err(Fault::new(format!("{} exists; start in an empty folder", taken.display())));
     }
     for (path, (file, content)) in paths.iter().zip(files(kind)) {
         let write = || {

@@ -31,11 +31,8 @@ mod engine;
 mod fault;
 pub mod ids;
 pub mod import;
-pub mod json;
-pub mod jsonpath;
 mod lock;
 mod named;
-pub mod osb;
 mod patterns;
 #[cfg(test)]
 mod properties;
@@ -43,37 +40,29 @@ mod record;
 mod redact;
 mod refusal;
 mod runner;
-mod schema;
 mod secrets;
 mod service;
 mod shared_reads;
-mod spelling;
 mod state;
 pub mod store;
 #[cfg(feature = "suite")]
 pub mod suite;
 pub mod template;
-mod values;
-pub mod yaml;
 
 pub use access::{Account, Authorizer, Caller, NamespaceState, User, matches_any};
 pub use async_trait::async_trait;
 pub use broker::{AUDIT_TARGET, BindingView, Broker, Builder, InstanceView, OperationView};
-pub use catalog::{
-    Filter, FixedSource, Found, Matches, Problem, Rendered, Skipped, Source, SourceStatus, render_catalog,
-};
-pub use engine::{Limits, Load, Observer, SAME_CREDENTIALS};
+pub use catalog::{Filter, FixedSource, Found, Matches, Rendered, Skipped, Source, SourceStatus, render_catalog};
+pub use engine::{Limits, Load, Observer};
 pub use fault::{During, Fault};
+pub use format_osb::{self as osb, Action, Schema, Values};
 pub use lock::lock;
 pub use record::{Listed, Paging};
 pub use redact::{Redactor, is_secret_name};
 pub use refusal::Refusal;
-pub use runner::{Action, Failure, Finished, Job, JobBinding, Journal, Ledger, Outcome, Results, Runner, Target};
-pub use schema::Schema;
+pub use runner::{Failure, Finished, Job, JobBinding, Journal, Ledger, Outcome, Results, Runner, Target};
 pub use secrets::{MemorySecrets, SecretEntries, Secrets};
 pub use service::{Service, SourceBudget};
 pub use shared_reads::SharedReads;
-pub use spelling::with_guess;
 pub use state::{MAX_STATE_BYTES, StateChanges, StateFiles};
 pub use store::Store;
-pub use values::Values;

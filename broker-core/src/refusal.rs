@@ -1,6 +1,10 @@
 //! Every way in which a request can end without success.
 
-use crate::{Fault, store::StoreError};
+use crate::{
+    Fault,
+    osb::{FieldErrors, SchemaError},
+    store::StoreError,
+};
 
 /// Why a request was not carried out. The text is for the caller.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -8,6 +12,9 @@ pub enum Refusal {
     /// The request is malformed, or names something that does not exist.
     #[error("{0}")]
     Invalid(String),
+    /// Some parameters, or a value of the context, are wrong.
+    #[error(transparent)]
+    InvalidFields(#[from] FieldErrors),
     /// The caller is not known.
     #[error("valid credentials are required")]
     Unauthenticated,
@@ -44,6 +51,21 @@ pub enum Refusal {
     /// A backend did not answer. The cause is for the log alone.
     #[error("the broker cannot serve this request now; try again shortly")]
     Unavailable(#[from] Fault),
+}
+
+impl Refusal {
+    pub(crate) fn of_parameter(name: &str, description: String) -> Self {
+        Self::InvalidFields(crate::osb::FieldError::of_parameter(name, description).into())
+    }
+}
+
+impl From<SchemaError> for Refusal {
+    fn from(error: SchemaError) -> Self {
+        match error {
+            SchemaError::Values(errors) => errors.into(),
+            broken => Self::Unprocessable(broken.to_string()),
+        }
+    }
 }
 
 impl From<StoreError> for Refusal {

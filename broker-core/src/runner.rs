@@ -7,54 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Fault, Service, StateChanges, StateFiles, Values,
-    osb::{Expiry, Plan},
+    Action, Fault, Service, StateChanges, StateFiles, Values,
+    osb::{Expiry, FailureReason, Plan},
 };
-
-/// What an operation does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    /// Makes an instance.
-    Provision,
-    /// Changes an instance's plan, parameters or version.
-    Update,
-    /// Removes an instance.
-    Deprovision,
-    /// Makes a binding.
-    Bind,
-    /// Removes a binding.
-    Unbind,
-}
-
-impl Action {
-    /// The action's name in lower case.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Provision => "provision",
-            Self::Update => "update",
-            Self::Deprovision => "deprovision",
-            Self::Bind => "bind",
-            Self::Unbind => "unbind",
-        }
-    }
-
-    /// Whether it makes an instance or a binding.
-    pub fn creates(self) -> bool {
-        matches!(self, Self::Provision | Self::Bind)
-    }
-
-    /// Whether it removes an instance or a binding.
-    pub fn deletes(self) -> bool {
-        matches!(self, Self::Deprovision | Self::Unbind)
-    }
-}
-
-impl std::fmt::Display for Action {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.name())
-    }
-}
 
 /// The namespace that an instance lives in.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,8 +102,8 @@ pub struct Failure {
     pub log: String,
     /// Whether it is certain that none of the service's code ran.
     pub never_started: bool,
-    /// Whether the service does not have this action at all.
-    pub is_not_implemented: bool,
+    /// The cause, where a program can act on it.
+    pub reason: Option<FailureReason>,
     /// Changes to the instance's state.
     pub state: StateChanges,
     /// Changes to the binding's own state.

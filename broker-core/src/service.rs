@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Fault, Problem, Refusal,
+    Fault, Refusal,
     osb::{Offering, Plan},
 };
 
@@ -115,17 +115,17 @@ pub struct SourceBudget {
 
 impl SourceBudget {
     /// Counts an item. One that is too large becomes a problem at once, and too many fail the load.
-    pub fn admit(&mut self, item: &mut Result<Arc<Service>, Problem>) -> Result<(), Fault> {
+    pub fn admit(&mut self, item: &mut Result<Arc<Service>, Fault>) -> Result<(), Fault> {
         self.spent += match item.as_ref().map(|service| service.size()) {
             Ok(Ok(size)) => size,
             Ok(Err(cause)) => {
-                *item = Err(Problem::Invalid(cause));
+                *item = Err(Fault::permanent(cause));
                 0
             }
             Err(problem) => problem.to_string().len(),
         };
         if self.spent > MAX_SOURCE_BYTES {
-            return Err(Fault(format!("its services take more than {} MiB", MAX_SOURCE_BYTES >> 20)));
+            return Err(Fault::new(format!("its services take more than {} MiB", MAX_SOURCE_BYTES >> 20)));
         }
         Ok(())
     }

@@ -6,7 +6,8 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Path, Request},
     http::{StatusCode, Uri, request::Parts},
 };
-use broker_core::{Caller, Refusal, json::most_values};
+use broker_core::{Caller, Refusal};
+use format_json::most_values;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::reply::{Rejection, invalid};

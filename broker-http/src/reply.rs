@@ -34,7 +34,7 @@ impl IntoResponse for Rejection {
             }
         };
         let (status, code) = match &refusal {
-            Refusal::Invalid(_) => (StatusCode::BAD_REQUEST, None),
+            Refusal::Invalid(_) | Refusal::InvalidFields(_) => (StatusCode::BAD_REQUEST, None),
             Refusal::Unauthenticated => (StatusCode::UNAUTHORIZED, None),
             Refusal::Forbidden(_) => (StatusCode::FORBIDDEN, None),
             Refusal::NotFound(_) => (StatusCode::NOT_FOUND, None),
@@ -54,6 +54,9 @@ impl IntoResponse for Rejection {
         let mut body = json!({"description": refusal.to_string()});
         if let Some(code) = code {
             body["error"] = code.into();
+        }
+        if let Refusal::InvalidFields(errors) = &refusal {
+            body["fields"] = json!(errors.0);
         }
         let mut response = (status, Json(body)).into_response();
         let extra = match refusal {

@@ -12,8 +12,9 @@ mod convert;
 mod rights;
 
 use async_trait::async_trait;
+use broker_core::Fault;
 use client_kubernetes::{Cluster, Error, Step, Subject, create, escape};
-use cluster_k8s::{Distribution, NewNamespace, Purpose, Stop, objects::Adapted};
+use cluster_k8s::{Distribution, NewNamespace, Purpose, objects::Adapted};
 pub use convert::Conversion;
 use k8s_openapi::api::{core::v1::Namespace, rbac::v1::PolicyRule};
 use kube::api::ObjectMeta;
@@ -64,7 +65,7 @@ impl Distribution for Kubernetes {
         Ok(self.conversion.mapped_image(namespace, tag))
     }
 
-    async fn adapt(&self, actor: &Cluster, namespace: &str, objects: Vec<Value>) -> Result<Adapted, Stop> {
+    async fn adapt(&self, actor: &Cluster, namespace: &str, objects: Vec<Value>) -> Result<Adapted, Fault> {
         let mut services = Vec::new();
         for (namespace, name) in convert::outside_services(&objects, namespace) {
             let path = format!("/api/v1/namespaces/{}/services/{}", escape(namespace), escape(name));

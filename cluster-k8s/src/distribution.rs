@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
+use broker_core::Fault;
 use client_kubernetes::{Cluster, Error, Subject};
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde_json::Value;
 
-use crate::{Stop, objects::Adapted};
+use crate::objects::Adapted;
 
 /// What a namespace is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,5 +93,5 @@ pub trait Distribution: Send + Sync {
 
     /// Objects written for OpenShift, as this cluster can take them in `namespace`. A Route thus
     /// becomes whatever exposes a service here, and keeps the values of its `expose-` annotations.
-    async fn adapt(&self, actor: &Cluster, namespace: &str, objects: Vec<Value>) -> Result<Adapted, Stop>;
+    async fn adapt(&self, actor: &Cluster, namespace: &str, objects: Vec<Value>) -> Result<Adapted, Fault>;
 }

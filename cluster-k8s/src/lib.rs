@@ -26,28 +26,32 @@ mod predecessor;
 mod sandbox;
 mod secrets;
 mod site;
-mod stop;
 mod store;
 #[cfg(feature = "suite")]
 pub mod suite;
 mod templates;
 
 pub use authorizer::ClusterAuthorizer;
-use broker_core::Fault;
+use broker_core::{Failure, Fault, Outcome};
 pub use distribution::{Distribution, NewNamespace, Purpose, Right, is_openshift};
 pub use pods::PodRunner;
 pub use predecessor::Predecessor;
 pub use secrets::ClusterSecrets;
 pub use site::{Keep, Settings, Site};
-pub use stop::Stop;
 pub use store::ClusterStore;
 pub use templates::{Application, ConfigMapSource, TemplateRunner};
 
+/// For a call that is tried again even when the server refuses it.
 fn fault(error: client_kubernetes::Error) -> Fault {
-    Fault(error.to_string())
+    Fault::new(error.to_string()).caused_by(error)
+}
+
+/// A permanent fault ends the operation, and any other has it tried again.
+pub fn outcome_of(fault: Fault, failure: impl FnOnce(String) -> Failure) -> Result<Outcome, Fault> {
+    if fault.is_permanent() { Ok(Err(failure(fault.to_string()))) } else { Err(fault) }
 }
 
 /// Builds a typed object from JSON, which reads far better than nested structs.
 fn object<K: serde::de::DeserializeOwned>(json: serde_json::Value) -> Result<K, Fault> {
-    serde_json::from_value(json).map_err(|_| Fault(format!("cannot build a {}", std::any::type_name::<K>())))
+    serde_json::from_value(json).map_err(|_| Fault::new(format!("cannot build a {}", std::any::type_name::<K>())))
 }

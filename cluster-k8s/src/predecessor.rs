@@ -1,7 +1,8 @@
 //! What the Automation Broker left in its namespace. Nothing here changes it.
 
-use broker_core::{Fault, Values, import::OldRecords, json::items};
+use broker_core::{Fault, Values, import::OldRecords};
 use client_kubernetes::{Cluster, Method, Step, escape};
+use format_json::items;
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::Value;

@@ -8,7 +8,7 @@ use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::L
 use kube::core::PartialObjectMeta;
 use quick_cache::sync::Cache;
 
-use crate::{Distribution, Stop, fault};
+use crate::{Distribution, fault};
 
 /// Marks all that one broker makes, with that broker's id.
 pub(crate) const BROKER_LABEL: &str = "chandler.io/broker";
@@ -102,7 +102,7 @@ pub struct Site {
     pub(crate) user: String,
     namespaces: SharedReads<Result<Option<PartialObjectMeta<Namespace>>, Fault>>,
     /// By namespace: the pods that its network policies isolate.
-    pub(crate) isolated_pods: SharedReads<Result<Vec<Option<LabelSelector>>, Stop>>,
+    pub(crate) isolated_pods: SharedReads<Result<Vec<Option<LabelSelector>>, Fault>>,
     /// Operations that needed no network policy, until they are cleaned up.
     pub(crate) without_policies: Cache<String, ()>,
 }

@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 
-use broker_core::{ids, json::items};
+use broker_core::ids;
 use client_kubernetes::{Cluster, Method, Subject};
+use format_json::items;
 use serde_json::{Value, json};
 
 use crate::{Distribution, NewNamespace, Purpose, objects::Objects};

@@ -10,10 +10,11 @@
 mod sources;
 
 use async_trait::async_trait;
+use broker_core::Fault;
 use client_kubernetes::{Cluster, Error, Subject};
 use client_openshift::Client;
 use cluster_k8s::{
-    Distribution, NewNamespace, Right, Stop,
+    Distribution, NewNamespace, Right,
     objects::{self, Adapted},
 };
 use k8s_openapi::api::rbac::v1::PolicyRule;
@@ -73,7 +74,7 @@ impl Distribution for OpenShift {
         Ok(Client::new(actor.clone()).image(namespace, tag).await?.map(|image| image.reference))
     }
 
-    async fn adapt(&self, actor: &Cluster, namespace: &str, objects: Vec<Value>) -> Result<Adapted, Stop> {
+    async fn adapt(&self, actor: &Cluster, namespace: &str, objects: Vec<Value>) -> Result<Adapted, Fault> {
         let mut adapted = Adapted::default();
         let is_own = |stream: &str| {
             objects.iter().any(|object| object["kind"] == "ImageStream" && object["metadata"]["name"] == stream)

@@ -4,10 +4,10 @@ use async_trait::async_trait;
 use broker_core::{
     During, Fault, Filter, Found, Source, SourceBudget,
     bundle::{BackgroundPublisher, Image, Publisher},
-    json::text,
 };
 use client_kubernetes::Cluster;
 use client_openshift::Client;
+use format_json::text;
 use futures::StreamExt;
 
 const CONCURRENT_IMAGES: usize = 16;

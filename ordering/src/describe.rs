@@ -1,7 +1,7 @@
 //! `chandler describe`.
 
-use broker_core::json::{entries, items, text};
 use client_osb::shop::{Error, Health, Item, Plan, Service, Shop};
+use format_json::{entries, items, text};
 use serde_json::Value;
 
 use crate::{

@@ -1,7 +1,7 @@
 //! Finding things by name.
 
-use broker_core::with_guess;
 use client_osb::shop::{Error, Item, Kind, Name, Plan, Service, Shop};
+use format_names::with_guess;
 
 use crate::{arguments::BindingName, prompts};
 

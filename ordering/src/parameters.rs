@@ -6,13 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use broker_core::{
-    Refusal, Schema, Values, is_secret_name,
-    json::{entries, items, rounded, text},
-    template::read_arguments,
-    with_guess, yaml,
-};
+use broker_core::{Schema, Values, is_secret_name, osb::SchemaError, template::read_arguments};
 use client_osb::shop::{Error, Kind, Parameters};
+use format_json::{entries, items, rounded, text};
+use format_names::with_guess;
 use serde_json::{Value, json};
 
 use crate::{arguments::Changes, pair, prompts};
@@ -40,17 +37,17 @@ pub(crate) struct Form<'a> {
     pub(crate) metadata: &'a Value,
 }
 
-fn read_file<T>(path: &Path, read: impl FnOnce(&[u8]) -> Result<T, yaml::Error>) -> Result<T, Error> {
+fn read_file<T>(path: &Path, read: impl FnOnce(&[u8]) -> Result<T, format_yaml::Error>) -> Result<T, Error> {
     let unreadable = |error| Kind::Invalid.because(format!("reading {}: {error}", path.display()));
     let input: Box<dyn Read> =
         if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path).map_err(unreadable)?) };
-    let content = yaml::read_at_most(input, "this file", MAX_FILE_BYTES).and_then(|bytes| read(&bytes));
+    let content = format_yaml::read_at_most(input, "this file", MAX_FILE_BYTES).and_then(|bytes| read(&bytes));
     content.map_err(|error| Kind::Invalid.because(format!("{}, {error}", path.display())))
 }
 
 /// A file's text, without what editors put around a single line.
 pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
-    let text = read_file(path, |bytes| yaml::text(bytes).map(String::from))?;
+    let text = read_file(path, |bytes| format_yaml::text(bytes).map(String::from))?;
     let line = text.trim_end_matches(['\r', '\n']);
     Ok(if line.contains('\n') { text } else { line.to_owned() })
 }
@@ -94,16 +91,19 @@ fn values_in(path: &Path, schema: &Value) -> Result<Values, Error> {
         return lines.iter().map(|(name, text)| Ok((name, typed(schema, name, text)?))).collect();
     }
     read_file(path, |bytes| {
-        let tree = yaml::parse(&yaml::text(bytes)?)?;
-        if !tree.is_null() && !matches!(tree.kind, yaml::Kind::Map(_)) {
-            return Err(yaml::Error::at(tree.line, "expected `NAME: VALUE`; name a file of NAME=VALUE lines *.env"));
+        let tree = format_yaml::parse(&format_yaml::text(bytes)?)?;
+        if !tree.is_null() && !matches!(tree.kind, format_yaml::Kind::Map(_)) {
+            return Err(format_yaml::Error::at(
+                tree.line,
+                "expected `NAME: VALUE`; name a file of NAME=VALUE lines *.env",
+            ));
         }
         let mut values = Values::default();
         for (name, node) in tree.entries() {
             // `version: 9.60` means the text where the schema wants one.
             let as_written = node.text().filter(|_| schema["properties"][name]["type"] == "string");
             if values.insert(name.to_owned(), as_written.map_or_else(|| node.to_exact_json(), Value::from)).is_some() {
-                return Err(yaml::Error::at(node.line, format!("{name} is given twice")));
+                return Err(format_yaml::Error::at(node.line, format!("{name} is given twice")));
             }
         }
         Ok(values)
@@ -158,7 +158,7 @@ impl Form<'_> {
         let mut all = schema.defaults().unwrap_or_default();
         all.extend(given.0.clone());
         match schema.check(&all, given) {
-            Err(Refusal::Invalid(cause)) => Err(Kind::Invalid.because(cause)),
+            Err(SchemaError::Values(cause)) => Err(Kind::Invalid.because(cause.to_string())),
             _ => Ok(()),
         }
     }
@@ -195,7 +195,7 @@ impl Form<'_> {
     pub(crate) fn changes(self, changes: &Changes) -> Result<Parameters, Error> {
         let mut values = changes.parameters.read(self.schema)?;
         let lenient = json!({"properties": self.schema["properties"], "additionalProperties": self.schema["additionalProperties"]});
-        Self::check(&broker_core::json::without_nulls(lenient), &values)?;
+        Self::check(&format_json::without_nulls(lenient), &values)?;
         for name in &changes.unset {
             Self::check_name(self.schema, name)?;
             values.insert(name.clone(), Value::Null);

@@ -2,9 +2,9 @@
 
 use std::io::IsTerminal;
 
-use broker_core::json::{items, text};
 use client_osb::shop::{Error, Kind, Plan};
 use dialoguer::{Confirm, Input, Password, Select};
+use format_json::{items, text};
 use serde_json::Value;
 
 use crate::output::{note, one_line, plain, shortened};

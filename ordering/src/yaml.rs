@@ -73,7 +73,7 @@ mod tests {
         let json = &format!(r#"{{"z":1.10,"a":[{long},-1,2e+3,"1.10",null],"m":{{}},"t":true}}"#);
         let yaml = to_string(&RawValue::from_string(json.clone()).unwrap()).unwrap();
         assert!(yaml.starts_with("z: 1.10\na:"), "{yaml}");
-        let read = broker_core::yaml::parse(&yaml).unwrap().to_exact_json();
+        let read = format_yaml::parse(&yaml).unwrap().to_exact_json();
         assert_eq!(read, serde_json::from_str::<serde_json::Value>(json).unwrap());
     }
 }

@@ -3,8 +3,8 @@
 use broker_core::{
     bundle::Publisher,
     chart::{self, ChartSettings},
-    yaml::{Error, Node},
 };
+use format_yaml::{Error, Node};
 
 use super::{
     Findings,

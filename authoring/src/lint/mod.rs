@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use broker_core::yaml::{self, Error, Node};
+use format_yaml::{Error, Node};
 
 use crate::{Kind, Project};
 
@@ -56,14 +56,15 @@ impl Findings {
 
     fn tree(&mut self, file: &Path) -> Option<(Vec<u8>, Node)> {
         let bytes = self.content(file)?;
-        let tree = self.unless_error(file, yaml::text(&bytes).and_then(|text| yaml::parse_first(&text)))?;
+        let tree =
+            self.unless_error(file, format_yaml::text(&bytes).and_then(|text| format_yaml::parse_first(&text)))?;
         Some((bytes, tree))
     }
 }
 
 fn children<'a>(node: &'a Node, name: &str) -> &'a [Node] {
     match node.get(name).map(|child| &child.kind) {
-        Some(yaml::Kind::List(items)) => items,
+        Some(format_yaml::Kind::List(items)) => items,
         _ => &[],
     }
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use broker_core::{Service, yaml::Node};
+use broker_core::Service;
+use format_yaml::Node;
 
 use super::Findings;
 

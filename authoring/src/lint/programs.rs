@@ -6,10 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use broker_core::{
-    Service,
-    yaml::{self, Error, Node},
-};
+use broker_core::Service;
+use format_yaml::{Error, Node};
 
 use super::Findings;
 use crate::{Kind, Project, project::PROGRAM};
@@ -70,7 +68,7 @@ fn playbooks(spec_file: &Path, spec: &Node, service: &Service, folder: &Path, fi
                 if action.ends_with("bind") && !service.runs_on_bind {
                     findings.warning(&file, Error::at(1, "it is not run unless apb.yml says `runs_on_bind: true`"));
                 }
-                if findings.tree(&file).is_some_and(|(_, tree)| !matches!(tree.kind, yaml::Kind::List(_))) {
+                if findings.tree(&file).is_some_and(|(_, tree)| !matches!(tree.kind, format_yaml::Kind::List(_))) {
                     findings.error(&file, Error::at(1, "a playbook is a list of plays"));
                 }
             }

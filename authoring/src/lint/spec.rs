@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use broker_core::{
-    Refusal, Schema, Values,
+    Schema, Values,
     bundle::{CONTAINER, Publisher, Spec},
-    with_guess,
-    yaml::{Error, Kind, Node},
+    osb::SchemaError,
 };
+use format_names::with_guess;
+use format_yaml::{Error, Kind, Node};
 use serde_json::Value;
 
 use super::{
@@ -108,7 +109,7 @@ fn unfit_default(schema: &Schema, name: &str) -> Option<String> {
     let alone = Schema::new(serde_json::json!({"properties": serde_json::to_value(schema).ok()?["properties"]}));
     let given = Values::from([(name, value)]);
     match alone.check(&given, &given) {
-        Err(Refusal::Invalid(cause)) => Some(format!("the default would be refused if it were given: {cause}")),
+        Err(SchemaError::Values(cause)) => Some(format!("the default would be refused if it were given: {cause}")),
         _ => None,
     }
 }

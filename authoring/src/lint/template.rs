@@ -2,12 +2,9 @@
 
 use std::{collections::HashSet, path::Path};
 
-use broker_core::{
-    bundle::Publisher,
-    template::Template,
-    with_guess,
-    yaml::{Error, Kind, Node},
-};
+use broker_core::{bundle::Publisher, template::Template};
+use format_names::with_guess;
+use format_yaml::{Error, Kind, Node};
 use regex::Regex;
 
 use super::{

@@ -5,8 +5,8 @@ mod stage;
 use std::time::Instant;
 
 use broker_core::{
-    Action, Fault, SAME_CREDENTIALS, Values, async_trait,
-    osb::{BindRequest, Plan, ProvisionRequest, UpdateRequest},
+    Fault, Values, async_trait,
+    osb::{BindRequest, FailureReason, Plan, ProvisionRequest, UpdateRequest},
 };
 pub use stage::Rehearsal;
 
@@ -44,7 +44,8 @@ impl Rehearsal {
     ) -> Result<(), Fault> {
         let step = async |name: &str, work: &mut (dyn Future<Output = Result<String, Fault>> + Unpin)| {
             let (started, result) = (Instant::now(), work.await);
-            let (mark, note) = result.as_ref().map_or_else(|fault| ("FAIL", &fault.0), |note| ("ok", note));
+            let (mark, note) =
+                result.as_ref().map_or_else(|fault| ("FAIL", fault.to_string()), |note| ("ok", note.clone()));
             tell(
                 format!("{mark:<4} {name:<18} {:>6.1}s  {note}", started.elapsed().as_secs_f32()).trim_end().to_owned(),
             );
@@ -83,7 +84,7 @@ impl Rehearsal {
                 && step!("deprovision again", self.delete(None));
             passed &= step!("leftovers", leftovers(ground));
         }
-        if passed { Ok(()) } else { Err(Fault(format!("plan {} failed", plan.name))) }
+        if passed { Ok(()) } else { Err(Fault::new(format!("plan {} failed", plan.name))) }
     }
 
     /// Removes what an interrupted life has made.
@@ -117,9 +118,9 @@ impl Rehearsal {
             ..UpdateRequest::default()
         };
         let schema = serde_json::json!(plan.schemas.service_instance.update.parameters);
-        let is_needed = !plan.updates_to.is_empty() || !broker_core::json::is_blank(&schema["properties"]);
+        let is_needed = !plan.updates_to.is_empty() || !format_json::is_blank(&schema["properties"]);
         match self.finish(None, self.broker.update(&self.caller, INSTANCE, &request, true).await).await {
-            Err(fault) if !is_needed && fault.0.contains(&format!("the bundle has no {}", Action::Update)) => {
+            Err(fault) if !is_needed && stage::reason(&fault) == Some(FailureReason::NotImplemented) => {
                 Ok("not implemented, so instances cannot be upgraded".to_owned())
             }
             result => result,
@@ -128,7 +129,7 @@ impl Rehearsal {
 
     async fn rotate(&self, plan: &Plan) -> Result<String, Fault> {
         match self.bind(plan, "second", Values::default(), Some("first")).await {
-            Err(fault) if fault.0.starts_with(SAME_CREDENTIALS) => {
+            Err(fault) if stage::reason(&fault) == Some(FailureReason::SameCredentials) => {
                 Ok("every bind returns the same credentials, so bindings cannot be rotated".to_owned())
             }
             result => result,
@@ -153,7 +154,7 @@ impl Rehearsal {
         let binding = self.broker.binding(&self.caller, INSTANCE, id).await.map_err(stage::refused)?;
         let names: Vec<_> = binding.credentials.keys().map(String::as_str).collect();
         if names.is_empty() {
-            Err(Fault("the binding has no credentials".to_owned()))
+            Err(Fault::new("the binding has no credentials"))
         } else {
             Ok(format!("credentials: {}", names.join(", ")))
         }
@@ -171,6 +172,6 @@ impl Rehearsal {
 async fn leftovers(ground: &dyn Ground) -> Result<String, Fault> {
     match ground.leftovers().await? {
         left if left.is_empty() => Ok("none".to_owned()),
-        left => Err(Fault(left.join(", "))),
+        left => Err(Fault::new(left.join(", "))),
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use broker_core::{
     Account, Broker, Builder, Caller, Fault, Found, MemorySecrets, Refusal, Service, Source, Store, async_trait, ids,
     lock,
-    osb::{Answer, MaintenanceInfo, State},
+    osb::{Answer, FailureReason, MaintenanceInfo, State},
     store::{Entry, Keys, MemoryStore, Selection, Vault, Write},
 };
 use tokio::time::{Instant, sleep};
@@ -43,10 +43,19 @@ impl Source for Listed {
     }
 }
 
+/// An operation that ended in failure.
+#[derive(Debug, thiserror::Error)]
+#[error("the operation failed")]
+struct Failed(Option<FailureReason>);
+
+pub(super) fn reason(fault: &Fault) -> Option<FailureReason> {
+    fault.find_cause::<Failed>()?.0
+}
+
 pub(super) fn refused(refusal: Refusal) -> Fault {
     match refusal {
         Refusal::Unavailable(fault) => fault,
-        refusal => Fault(refusal.to_string()),
+        refusal => Fault::new(refusal.to_string()),
     }
 }
 
@@ -85,7 +94,7 @@ impl Rehearsal {
                 Ok(report) if report.state == State::InProgress => sleep(PAUSE).await,
                 Ok(report) if report.state == State::Failed => {
                     let log: String = report.log.lines().map(|line| format!("\n     | {line}")).collect();
-                    break Err(Fault(report.description + &log));
+                    break Err(Fault::new(report.description + &log).caused_by(Failed(report.reason)));
                 }
                 Ok(_) | Err(Refusal::Gone) => break Ok(String::new()),
                 Err(refusal) => break Err(refused(refusal)),
@@ -94,8 +103,7 @@ impl Rehearsal {
         let deadline = Instant::now() + CLEAN_UP_PATIENCE;
         while !self.store.list(Selection::Unfinished, None, 1).await?.entries.is_empty() {
             if Instant::now() > deadline {
-                return result
-                    .and(Err(Fault("its sandbox cannot be removed; you need the broker's rights".to_owned())));
+                return result.and(Err(Fault::new("its sandbox cannot be removed; you need the broker's rights")));
             }
             sleep(PAUSE).await;
         }

@@ -5,12 +5,9 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context, anyhow, ensure};
 use authoring::{Kind, Project};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use broker_core::{
-    bundle::{INTERFACE_LABEL, Image, SPEC_LABEL},
-    json::text,
-    yaml,
-};
+use broker_core::bundle::{INTERFACE_LABEL, Image, SPEC_LABEL};
 use client_registry::{Credentials, Layer, Reference, Repository, Settings};
+use format_json::text;
 
 use crate::commands::bundle::push::RegistryFlags;
 
@@ -32,7 +29,7 @@ fn saved_login(registry: &url::Url, repository: &str, flags: &RegistryFlags) -> 
         .map_or_else(|| usual.into_iter().flatten().filter(|file| file.exists()).collect(), |file| vec![file]);
     for file in files {
         let content = std::fs::read_to_string(&file).with_context(|| format!("reading {}", file.display()))?;
-        let tree = yaml::parse(&content).map_err(|error| anyhow!("{}, {error}", file.display()))?;
+        let tree = format_yaml::parse(&content).map_err(|error| anyhow!("{}, {error}", file.display()))?;
         if let Some(found) = Credentials::from_pull_secret(&tree.to_json(), registry, repository) {
             return Ok(Some(found));
         }
@@ -82,10 +79,10 @@ pub(crate) async fn stage(project: &Project, target: &str, flags: &RegistryFlags
 }
 
 /// Helm reads all but a few values of `Chart.yaml` as text, and refuses a number in their place.
-fn chart_metadata(key: &str, node: &yaml::Node) -> serde_json::Value {
+fn chart_metadata(key: &str, node: &format_yaml::Node) -> serde_json::Value {
     match &node.kind {
-        yaml::Kind::List(items) => items.iter().map(|item| chart_metadata(key, item)).collect(),
-        yaml::Kind::Map(_) => {
+        format_yaml::Kind::List(items) => items.iter().map(|item| chart_metadata(key, item)).collect(),
+        format_yaml::Kind::Map(_) => {
             node.entries().into_iter().map(|(key, value)| (key, chart_metadata(key, value))).collect()
         }
         _ if ["deprecated", "enabled"].contains(&key) => node.to_json(),
@@ -103,7 +100,7 @@ pub(crate) async fn publish(project: &Project, target: &str, flags: &RegistryFla
         Kind::Template => repository(&target, &target, flags)?.push_template(&project.read()?, &tag).await?,
         Kind::Helm => {
             ensure!(target.version.is_none(), "a chart's tag is the version in its Chart.yaml; leave the tag out");
-            let about = chart_metadata("", &yaml::parse_first(&yaml::text(&project.read()?)?)?);
+            let about = chart_metadata("", &format_yaml::parse_first(&format_yaml::text(&project.read()?)?)?);
             target.repository = parse(&format!("{target}/{}", text(&about["name"])))?.repository;
             tag = text(&about["version"]).replace('+', "_");
             repository(&target, &target, flags)?.push_chart(&project.pack()?.1, &about, &tag).await?

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Context;
-use broker_core::{Builder, During, Fault, Secrets, async_trait, bundle::Publisher, chart::ChartSettings, yaml};
+use broker_core::{Builder, During, Fault, Secrets, async_trait, bundle::Publisher, chart::ChartSettings};
 use client_registry::{ChartFetcher, ChartRepository, Credentials, Listing, Login, RegistrySource, Settings};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -90,11 +90,11 @@ impl Reader {
 
     /// Takes a pull secret, or `username`, `password` and `token`.
     fn text(&self, text: &str, place: &str) -> Result<Credentials, Fault> {
-        let tree = yaml::parse(text).during(place)?;
+        let tree = format_yaml::parse(text).during(place)?;
         let found = Credentials::from_pull_secret(&tree.to_json(), &self.registry, "")
             .or(self.fields(tree.deserialize().during(place)?));
         found.ok_or_else(|| {
-            Fault(format!("{place} has no username and password, no token, and no pull secret for this registry"))
+            Fault::new(format!("{place} has no username and password, no token, and no pull secret for this registry"))
         })
     }
 }
@@ -105,7 +105,7 @@ struct InSecret(Arc<dyn Secrets>, String, Reader);
 impl Login for InSecret {
     async fn credentials(&self) -> Result<Credentials, Fault> {
         let place = self.0.locate(&self.1);
-        let entries = self.0.read(&self.1).await?.ok_or_else(|| Fault(format!("{place} does not exist")))?;
+        let entries = self.0.read(&self.1).await?.ok_or_else(|| Fault::new(format!("{place} does not exist")))?;
         let field = |name: &str| {
             entries.get(name).map(|value| String::from_utf8_lossy(value.expose_secret()).trim().to_owned())
         };

@@ -1,5 +1,7 @@
 //! Mistakes that the types alone do not catch.
 
+use format_names::is_dns_name;
+
 use super::{AccountEntry, AccountType, Config, DaoType, Registry, RegistryType, registries::AuthType};
 
 /// A key below the entry, and what is wrong with it.
@@ -7,15 +9,6 @@ type Mistake = (&'static str, String);
 
 fn require(holds: bool, key: &'static str, cause: &str) -> Result<(), Mistake> {
     if holds { Ok(()) } else { Err((key, cause.to_owned())) }
-}
-
-fn is_dns_name(name: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label.trim_matches('-') == label
-            && label.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-    };
-    name.len() <= 253 && name.split('.').all(is_label)
 }
 
 const DNS_NAME: &str = "expected lower-case letters, digits, `-` and `.`";

@@ -24,8 +24,8 @@ use std::{
 
 pub(crate) use accounts::{AccountEntry, AccountType};
 use anyhow::{Context, anyhow};
-use broker_core::yaml::{self, Node};
 pub(crate) use cluster::{ClusterFlags, ClusterSettings, DistributionName};
+use format_yaml::Node;
 #[cfg(feature = "registry")]
 pub(crate) use registries::AuthType;
 pub(crate) use registries::{Registry, RegistryType};
@@ -84,8 +84,8 @@ impl Config {
     pub(crate) fn read_old(path: &Path) -> anyhow::Result<Self> {
         let file = std::fs::File::open(path).with_context(|| format!("reading {}", path.display()))?;
         let located = |error| anyhow!("{}, {error}", path.display());
-        let text = yaml::read_text(file, "a configuration", MAX_FILE_BYTES);
-        let tree = text.and_then(|text| yaml::parse(&text)).map_err(located)?;
+        let text = format_yaml::read_text(file, "a configuration", MAX_FILE_BYTES);
+        let tree = text.and_then(|text| format_yaml::parse(&text)).map_err(located)?;
         if let Some(slip) = tree.slips().into_iter().next() {
             return Err(located(slip));
         }

@@ -81,7 +81,7 @@ mod tests {
     #[tokio::test]
     async fn a_review_that_fails_permits_nothing() {
         let mut authorizer = MockAuthorizer::new();
-        authorizer.expect_may_act().returning(|_, _, _| Err(Fault("the review timed out".to_owned())));
+        authorizer.expect_may_act().returning(|_, _, _| Err(Fault::new("the review timed out")));
         let keys = Keys::new(Arc::new(MemorySecrets::default()), "keys");
         let vault = Vault::open(Arc::new(MemoryStore::default()), keys).await.unwrap();
         let source = FixedSource::new("test", [Service::new("kind", "s", "s", "s", vec![Plan::new("p", "p", "p")])]);
@@ -98,7 +98,7 @@ mod tests {
 
         let refusal = broker.provision(&caller, "i", &request, true).await.unwrap_err();
 
-        assert_eq!(refusal, Refusal::Unavailable(Fault("the review timed out".to_owned())));
+        assert_eq!(refusal, Refusal::Unavailable(Fault::new("the review timed out")));
         assert!(matches!(broker.poll(&caller, "i", None, None).await, Err(Refusal::NotFound(_))));
     }
 }

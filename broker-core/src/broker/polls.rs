@@ -70,6 +70,7 @@ impl Broker {
                 description,
                 instance_usable: None,
                 update_repeatable: None,
+                reason: None,
                 log,
             });
         };

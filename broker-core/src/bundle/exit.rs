@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::paths::{BINDING_STATE, CREDENTIALS, STATE, is_file_name, is_state_path};
 use crate::{
-    Action, Failure, Job, MAX_STATE_BYTES, Outcome, Redactor, Results, StateChanges, Values, osb::Expiry,
+    Action, Failure, Job, MAX_STATE_BYTES, Outcome, Redactor, Results, StateChanges, Values,
+    osb::{Expiry, FailureReason},
     state::some_of,
 };
 
@@ -234,7 +235,8 @@ pub fn conclude(job: &Job, exit: &Exit, redactor: impl FnOnce() -> Redactor) -> 
     // An update that failed midway may not have put its new credentials into effect.
     let credentials = results.credentials.filter(|_| job.action.creates() || exit.code == Some(0));
     let (state, binding_state) = (results.state, results.binding_state);
-    Err(Failure { log, is_not_implemented, state, binding_state, credentials, ..Failure::new(causes.join("; and ")) })
+    let reason = is_not_implemented.then_some(FailureReason::NotImplemented);
+    Err(Failure { log, reason, state, binding_state, credentials, ..Failure::new(causes.join("; and ")) })
 }
 
 #[cfg(test)]

@@ -1,12 +1,9 @@
 //! Takes values as Go's yaml.v1 does: what is unknown or of the wrong type is left out, here with a warning.
 
+use format_yaml::{Error, Kind, Node};
 use serde_json::Number;
 
-use crate::{
-    Values,
-    patterns::Patterns,
-    yaml::{Error, Kind, Node},
-};
+use crate::{Values, patterns::Patterns};
 
 /// What a key stands in.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,13 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use format_yaml::{Kind, Node};
 use serde_json::{Map, Value, json};
 
 use super::spec::Parameter;
-use crate::{
-    Schema,
-    yaml::{Kind, Node},
-};
+use crate::Schema;
 
 impl Parameter {
     /// Reads text as this parameter's type, so that `enum: [1, 2]` on an integer can be met.
@@ -22,7 +20,7 @@ impl Parameter {
 
     fn fits(&self, value: &Value) -> bool {
         match self.json_type {
-            "integer" => crate::json::is_integer(value),
+            "integer" => format_json::is_integer(value),
             "number" => value.is_number(),
             "boolean" => value.is_boolean(),
             "object" => value.is_object(),

@@ -15,7 +15,7 @@ use super::{
     spec::{Parameter, PlanSpec},
 };
 use crate::{
-    Fault, Problem, Secrets, Service,
+    Fault, Secrets, Service,
     osb::{BindingSchemas, InputSchema, InstanceSchemas, Json, MaintenanceInfo, Offering, Plan, Schemas},
     redact::is_secret_name,
 };
@@ -112,9 +112,9 @@ impl Publisher {
     }
 
     /// The service in an image, or `None` if the image is no bundle.
-    pub fn image(&self, image: &Image) -> Option<Result<Arc<Service>, Problem>> {
+    pub fn image(&self, image: &Image) -> Option<Result<Arc<Service>, Fault>> {
         let encoded = image.labels.get(SPEC_LABEL).filter(|label| !label.is_empty())?;
-        Some(self.labelled_image(image, encoded).map(Arc::new).map_err(Problem::Invalid))
+        Some(self.labelled_image(image, encoded).map(Arc::new).map_err(Fault::permanent))
     }
 
     fn labelled_image(&self, image: &Image, encoded: &str) -> Result<Service, String> {

@@ -1,15 +1,13 @@
 //! Reads one parameter of a plan.
 
+use format_yaml::{Error, Node};
 use serde_json::Value;
 
 use super::{
     lenient::{Level, Reader},
     spec::Parameter,
 };
-use crate::{
-    Values,
-    yaml::{Error, Node},
-};
+use crate::Values;
 
 const TEXT: &[&str] = &["string"];
 const NUMBERS: &[&str] = &["integer", "number"];

@@ -5,12 +5,10 @@
 
 use std::{collections::HashSet, io::Read};
 
+use format_yaml::{Error, Node};
+
 use super::lenient::{Level, Reader};
-use crate::{
-    Values,
-    named::Named,
-    yaml::{self, Error, Node},
-};
+use crate::{Values, named::Named};
 
 /// The largest spec that is read.
 const MAX_SPEC_BYTES: usize = 1 << 20;
@@ -65,11 +63,12 @@ pub(super) struct Parameter {
 impl Spec {
     /// Reads a spec from a file or the like, and never more of it than a spec may take.
     pub fn read(input: impl Read) -> Result<Self, Error> {
-        let (root, mut warnings) = yaml::parse_leniently(&yaml::read_text(input, "a spec", MAX_SPEC_BYTES)?)?;
+        let (root, mut warnings) =
+            format_yaml::parse_leniently(&format_yaml::read_text(input, "a spec", MAX_SPEC_BYTES)?)?;
         warnings.extend(root.slips());
         let mut reader = Reader { warnings, ..Reader::default() };
         let spec = reader.spec(&root).map_err(|error| error.or_slip(&root))?;
-        Ok(Self { warnings: yaml::tidy(reader.warnings), ..spec })
+        Ok(Self { warnings: format_yaml::tidy(reader.warnings), ..spec })
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 use serde::Serialize;
 
-use super::{Found, Problem, Skipped, search::Index, stored::Services};
+use super::{Found, Skipped, search::Index, stored::Services};
 use crate::{Account, Service, ids, lock, osb::Offering};
 
 /// A catalog, ready to send.
@@ -29,7 +29,7 @@ pub(super) fn restock(last: Option<&Services>, items: Vec<Found>) -> (Services, 
             Ok(service) if last.is_some_and(|last| Arc::ptr_eq(last, &service)) => Ok(service),
             Ok(service) => service.check().map(|()| service),
             Err(problem) => {
-                if let (Problem::Unreadable(_), Some(last)) = (&problem, last) {
+                if let Some(last) = last.filter(|_| !problem.is_permanent()) {
                     services.insert(origin.clone(), last.clone());
                 }
                 Err(problem.to_string())

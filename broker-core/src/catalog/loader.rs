@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::{
-    Catalog, Found, Problem, Skipped, Source,
+    Catalog, Found, Skipped, Source,
     listing::restock,
     shared::{Held, Published},
     stored::{self, Services, StoredSource},
@@ -103,7 +103,9 @@ impl Catalog {
                 Ok(_) => tracing::info!(source = name, services = status.services, "loaded"),
                 Err(fault) => tracing::warn!(source = name, %fault, "cannot load; its last services stay listed"),
             }
-            loader.seen.send_modify(|seen| (seen.fault, seen.answered) = (loaded.err().map(|fault| fault.0), request));
+            loader.seen.send_modify(|seen| {
+                (seen.fault, seen.answered) = (loaded.err().map(|fault| fault.to_string()), request)
+            });
             tokio::time::sleep(PAUSE).await;
             tokio::time::timeout(delay.saturating_sub(PAUSE), asked.changed()).await.ok();
         }
@@ -112,12 +114,12 @@ impl Catalog {
     /// Returns whether everything could be read.
     async fn load(&self, loader: &Loader) -> Result<bool, Fault> {
         let name = loader.source.name();
-        let unstored = |fault| Fault(format!("the catalog cannot be stored: {fault}"));
+        let unstored = |fault| Fault::new(format!("the catalog cannot be stored: {fault}"));
         loop {
             self.shared.catch_up().await.map_err(unstored)?;
             let before = self.shared.published.borrow().clone();
             let items = loader.source.load().await?;
-            let is_unreadable = |item: &Found| matches!(item.service, Err(Problem::Unreadable(_)));
+            let is_unreadable = |item: &Found| item.service.as_ref().is_err_and(|fault| !fault.is_permanent());
             let is_complete = !items.iter().any(is_unreadable);
             let (services, skipped) = restock(before.services(name).map(|last| &**last), items);
             let load = Load {

@@ -22,7 +22,7 @@ pub use listing::{Rendered, render_catalog};
 use loader::Loader;
 pub use search::Matches;
 use shared::Shared;
-pub use source::{FixedSource, Found, Problem, Skipped, Source, SourceStatus};
+pub use source::{FixedSource, Found, Skipped, Source, SourceStatus};
 pub(crate) use stored::{stored_services, sweep};
 use tokio::time::timeout;
 
@@ -54,7 +54,7 @@ impl Catalog {
     ) -> Result<Self, Fault> {
         let names: Vec<_> = sources.iter().map(|source| source.name()).collect();
         if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
-            return Err(Fault(format!("two sources are called {name}")));
+            return Err(Fault::new(format!("two sources are called {name}")));
         }
         // Another release may publish the same bundle differently.
         let configuration = ids::digest(serde_json::json!([env!("CARGO_PKG_VERSION"), names, settings]).to_string());
@@ -132,7 +132,7 @@ impl Catalog {
         if !published.head.sources.is_empty()
             && published.held.values().all(|it| !it.is_whole && it.services.is_empty())
         {
-            return Err(Fault("no source has loaded yet".to_owned()).into());
+            return Err(Fault::new("no source has loaded yet").into());
         }
         Ok(published.listing.clone())
     }
@@ -173,7 +173,9 @@ impl Catalog {
                 }
                 _ => {
                     let name = &service.offering.name;
-                    return Err(Fault(format!("this replica's source {source} does not have the listed {name}")).into());
+                    return Err(
+                        Fault::new(format!("this replica's source {source} does not have the listed {name}")).into()
+                    );
                 }
             }
         }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{Account, Service, json::text};
+use format_json::text;
+
+use crate::{Account, Service};
 
 /// Words past this many are ignored, so that a long query costs no more than a short one.
 const MAX_WORDS: usize = 8;

@@ -28,19 +28,9 @@ pub trait Source: Send + Sync {
 pub struct Found {
     /// Where it is, such as an image name. It stays the same when the item changes.
     pub origin: String,
-    /// Its service, or why it has none.
-    pub service: Result<Arc<Service>, Problem>,
-}
-
-/// Why one item gave no service.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Problem {
-    /// It was read, and is wrong. It leaves the catalog.
-    #[error("{0}")]
-    Invalid(String),
-    /// It could not be read. Its last service stays listed.
-    #[error(transparent)]
-    Unreadable(#[from] Fault),
+    /// Its service, or why it has none. With a permanent fault it leaves the catalog, and with another its last
+    /// service stays listed.
+    pub service: Result<Arc<Service>, Fault>,
 }
 
 /// How a source is doing.

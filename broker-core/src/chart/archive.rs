@@ -2,13 +2,11 @@
 
 use std::{collections::BTreeMap, io::Read};
 
+use format_yaml::Error;
 use serde_json::Value;
 
 use super::MAX_CHART_BYTES;
-use crate::{
-    service::MAX_SERVICE_BYTES,
-    yaml::{self, Error},
-};
+use crate::service::MAX_SERVICE_BYTES;
 
 const MAX_PARSED_BYTES: usize = 1 << 20;
 const MAX_PLANS: usize = 50;
@@ -59,8 +57,9 @@ impl Archive {
 
     fn add(&mut self, path: &str, bytes: &[u8]) -> Result<(), String> {
         let located = |error| format!("{path}, {error}");
-        let read = || yaml::read_text(bytes, "this file", MAX_PARSED_BYTES);
-        let first = || read().and_then(|text| yaml::parse_first(&text)).map(|root| root.to_json()).map_err(located);
+        let read = || format_yaml::read_text(bytes, "this file", MAX_PARSED_BYTES);
+        let first =
+            || read().and_then(|text| format_yaml::parse_first(&text)).map(|root| root.to_json()).map_err(located);
         self.exposes_credentials |= !path.ends_with(".md") && mentions_exposing(&String::from_utf8_lossy(bytes));
         let plan = path.strip_prefix("plans/").and_then(|name| name.strip_suffix(".yaml"));
         match (path, plan) {
@@ -80,7 +79,7 @@ impl Archive {
 
     /// No tool but this one reads a plan, so a slip in it is a mistake.
     fn add_plan(&mut self, name: &str, text: &str) -> Result<(), Error> {
-        let root = yaml::parse_within(text, yaml::MAX_SERVICE_VALUES)?;
+        let root = format_yaml::parse_within(text, format_yaml::MAX_SERVICE_VALUES)?;
         if let Some(slip) = root.slips().into_iter().next() {
             return Err(slip);
         }

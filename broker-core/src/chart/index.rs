@@ -1,6 +1,6 @@
 //! A chart repository's `index.yaml`.
 
-use crate::yaml::{self, Error, Kind, Node};
+use format_yaml::{Error, Kind, Node};
 
 /// One version of a chart in an index.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -26,7 +26,7 @@ pub fn released_version(text: &str) -> Option<semver::Version> {
 
 /// Each chart's name, and its newest release if it has any.
 pub fn newest_releases(index: &[u8]) -> Result<Vec<(String, Option<Release>)>, Error> {
-    let root = yaml::parse_newest(&yaml::text(index)?, yaml::MAX_VALUES, |entry| {
+    let root = format_yaml::parse_newest(&format_yaml::text(index)?, format_yaml::MAX_VALUES, |entry| {
         released_version(entry.get("version")?.text()?)
     })?;
     let charts = root.get("entries").filter(|charts| charts.is_null() || matches!(charts.kind, Kind::Map(_)));

@@ -14,7 +14,7 @@ pub use publish::ChartSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Job, Problem, Refusal, Service, Values, ids, osb::Plan};
+use crate::{Fault, Job, Refusal, Service, Values, ids, osb::Plan};
 
 /// The largest packaged chart. It must fit a Secret, as Helm's own record of it must.
 pub const MAX_CHART_BYTES: usize = 1000 << 10;
@@ -43,7 +43,7 @@ pub struct Pinned {
 #[async_trait]
 pub trait Charts: Send + Sync {
     /// The package, checked against its digest.
-    async fn fetch(&self, chart: &Pinned) -> Result<Bytes, Problem>;
+    async fn fetch(&self, chart: &Pinned) -> Result<Bytes, Fault>;
 }
 
 /// The name of the job's Helm release.

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use format_json::{entries, items, take, text, without_nulls};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -11,10 +12,9 @@ use super::{
     schema,
 };
 use crate::{
-    Problem, Schema, Service,
+    Fault, Schema, Service,
     bundle::{CONTAINER, Container, Interface, Publisher},
     ids,
-    json::{entries, items, take, text, without_nulls},
     osb::{Json, MaintenanceInfo, Plan},
     patterns::Patterns,
     service::MAX_SCHEMA_BYTES,
@@ -43,15 +43,13 @@ fn parameters(archive: &Archive, fixed: &Value, patterns: &mut Patterns) -> Valu
 
 impl Publisher {
     /// The service of a packaged chart, which this source can fetch again from `location`.
-    pub fn chart(&self, package: &[u8], location: String, settings: &ChartSettings) -> Result<Arc<Service>, Problem> {
-        let mut archive = Archive::read(package).map_err(Problem::Invalid)?;
+    pub fn chart(&self, package: &[u8], location: String, settings: &ChartSettings) -> Result<Arc<Service>, Fault> {
+        let mut archive = Archive::read(package).map_err(Fault::permanent)?;
         let about = archive.about.take().unwrap_or_default();
         let (chart, mut version) = Some(text(&about["name"]))
             .filter(|name| !name.is_empty() && about["type"] != "library")
             .zip(super::version(text(&about["version"])))
-            .ok_or_else(|| {
-                Problem::Invalid("Chart.yaml must describe an application, with a name and a version".to_owned())
-            })?;
+            .ok_or_else(|| Fault::permanent("Chart.yaml must describe an application, with a name and a version"))?;
         if let Some(plans) = settings.plans.get(chart) {
             archive.plans =
                 plans.iter().map(|(name, values)| (name.clone(), (values.clone(), String::new()))).collect();
@@ -61,7 +59,7 @@ impl Publisher {
         }
         if let Some((plan, _)) = archive.plans.iter().find(|(_, (values, _))| !values.is_object() && !values.is_null())
         {
-            return Err(Problem::Invalid(format!("the values of plan {plan} must be keys with values")));
+            return Err(Fault::permanent(format!("the values of plan {plan} must be keys with values")));
         }
 
         let declared = &archive.schema.as_ref().unwrap_or(&Value::Null)["properties"];

@@ -5,12 +5,10 @@
 
 use std::collections::HashSet;
 
+use format_json::{entries, is_blank, items, text};
 use serde_json::{Map, Value, json};
 
-use crate::{
-    json::{entries, is_blank, items, text},
-    patterns::Patterns,
-};
+use crate::patterns::Patterns;
 
 /// Keywords that mean the same in draft 4, and hold no schema.
 const PLAIN: [&str; 14] = [

@@ -1,28 +1,29 @@
 //! Provision, update and deprovision.
 
+use format_names::is_dns_label;
+
 use super::{Decision, busy, check_id, parameters::Update, repeat_create, text};
 use crate::{
     Account, Action, Refusal, Service, Target, Values,
     chart::INHERITED_RELEASE,
-    osb::{MaintenanceInfo, Plan, ProvisionRequest, UpdateRequest},
+    osb::{FieldError, MaintenanceInfo, Plan, ProvisionRequest, UpdateRequest},
     record::{Binding, Instance, Operation, Record, SavedState, Setup, Status},
 };
 
 /// The namespace that a provision asks for, if any.
 pub(crate) fn requested_namespace(account: &Account, context: &Values) -> Result<Option<String>, Refusal> {
-    let is_label = |name: &str| {
-        (1..=63).contains(&name.len())
-            && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-            && name.trim_matches('-') == name
+    let refuse = |description: &str| {
+        let path = ["context", "namespace"].map(str::to_owned).into();
+        Err(Refusal::InvalidFields(FieldError { path, description: description.to_owned() }.into()))
     };
     match (context.get("namespace").filter(|name| !name.is_null()), account.namespaces.as_deref()) {
-        (Some(name), _) => match name.as_str().filter(|name| is_label(name)) {
+        (Some(name), _) => match name.as_str().filter(|name| is_dns_label(name)) {
             Some(name) => Ok(Some(name.to_owned())),
-            None => Err(Refusal::Invalid("context.namespace is not the name of a namespace".to_owned())),
+            None => refuse("context.namespace is not the name of a namespace"),
         },
         (None, None) => Ok(None),
-        (None, Some([only])) if is_label(only) => Ok(Some(only.clone())),
-        (None, Some(_)) => Err(Refusal::Invalid("this account must name a namespace in context.namespace".to_owned())),
+        (None, Some([only])) if is_dns_label(only) => Ok(Some(only.clone())),
+        (None, Some(_)) => refuse("this account must name a namespace in context.namespace"),
     }
 }
 

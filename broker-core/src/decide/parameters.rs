@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::text;
-use crate::{Refusal, Service, Values, chart, osb::Plan};
+use crate::{
+    Refusal, Service, Values, chart,
+    osb::{FieldError, Plan, SchemaError},
+};
 
 /// Where an update leads from and to.
 pub(super) struct Update<'a> {
@@ -59,7 +62,7 @@ impl Update<'_> {
             let is_fixed = schema.declares(name)? && !self.to.update_schema().declares(name)?;
             let is_demanded = !kept.contains_key(name) && schema.requires(name)? && !old_schema.requires(name)?;
             if is_fixed && !is_demanded && (kept.contains_key(name) || old_schema.declares(name)?) {
-                return Err(Refusal::Invalid(format!("parameter {name:?} cannot be changed")));
+                return Err(Refusal::of_parameter(name, format!("parameter {name:?} cannot be changed")));
             }
         }
         let defaults = schema.defaults()?;
@@ -73,13 +76,17 @@ impl Update<'_> {
 
         let mut judged = chosen.clone();
         judged.retain(|name, _| changed.contains_key(name) || misfits.contains(name));
-        let is_unmended = |name: &String| !changed.contains_key(name);
-        schema.check(&all, &judged).map_err(|refusal| match refusal {
-            Refusal::Invalid(mistakes) if misfits.iter().any(is_unmended) => Refusal::Invalid(format!(
-                "the instance's values do not fit this plan or version: {mistakes}; give new ones in the same request"
-            )),
-            refusal => refusal,
-        })?;
+        if let Err(mut error) = schema.check(&all, &judged) {
+            if let SchemaError::Values(errors) = &mut error {
+                let is_kept = |error: &&mut FieldError| {
+                    error.parameter().is_some_and(|name| !changed.contains_key(name) && misfits.contains(name))
+                };
+                for error in errors.0.iter_mut().filter(is_kept) {
+                    error.description += " in the new plan or version, so give another value in the same request";
+                }
+            }
+            return Err(error.into());
+        }
         // An imported instance was made without the defaults of its time, and does not get them now.
         let earlier = old_schema.defaults()?;
         all.retain(|name, _| {
@@ -110,7 +117,7 @@ mod tests {
     fn a_move_judges_every_value_and_the_same_request_can_mend_it() {
         let schema = json!({"properties": {"size": {"maximum": 10, "default": 1}, "zone": {"type": "string"}}});
         for (stored, given, expected) in [
-            (json!({"size": 50}), json!({}), Err("\"size\" is greater than the maximum of 10; give new ones")),
+            (json!({"size": 50}), json!({}), Err("\"size\" is greater than the maximum of 10 in the new plan")),
             (json!({"size": 50}), json!({"size": 50}), Err("maximum of 10")),
             (json!({"size": 50}), json!({"size": 11}), Err("maximum of 10")),
             (json!({"size": 50}), json!({"size": 5}), Ok(json!({"size": 5}))),

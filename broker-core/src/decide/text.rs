@@ -50,7 +50,7 @@ pub(super) fn over(mut defaults: Values, given: &Values) -> Values {
 
 /// Whether a value is the stored one, which release 0.1 may have rounded.
 pub(super) fn was_stored_as(given: &Value, stored: &Value) -> bool {
-    given == stored || crate::json::rounded(given) == *stored
+    given == stored || format_json::rounded(given) == *stored
 }
 
 /// Whether a create that is sent again has the stored parameters.

@@ -130,7 +130,7 @@ impl<T: Subject> Journal for Held<T> {
     async fn checkpoint(&self, value: Value) -> Result<(), Fault> {
         match self.write_running(|operation| operation.checkpoint = Some(value.clone())).await? {
             true => Ok(()),
-            false => Err(Fault("another replica has taken this operation over".to_owned())),
+            false => Err(Fault::new("another replica has taken this operation over")),
         }
     }
 

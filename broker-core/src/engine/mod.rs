@@ -22,7 +22,6 @@ use std::{
 };
 
 pub(crate) use subjects::Driven;
-pub use subjects::SAME_CREDENTIALS;
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -238,5 +237,5 @@ impl Engine {
 }
 
 fn stopping() -> Fault {
-    Fault("this replica is stopping".to_owned())
+    Fault::new("this replica is stopping")
 }

@@ -29,9 +29,9 @@ impl Verdict {
     pub(super) fn new(action: Action, outcome: Outcome) -> Self {
         let (results, failure) = match outcome {
             Ok(results) => (results, None),
-            Err(Failure { state, binding_state, credentials, cause, log, never_started, is_not_implemented }) => (
+            Err(Failure { state, binding_state, credentials, cause, log, never_started, reason }) => (
                 Results { state, binding_state, credentials, ..Results::default() },
-                Some(Failure { cause, log, never_started, is_not_implemented, ..Failure::default() }),
+                Some(Failure { cause, log, never_started, reason, ..Failure::default() }),
             ),
         };
         let mut verdict = Self { action, results, failure, remark: None };
@@ -62,9 +62,10 @@ impl Verdict {
 
     fn ending(&self) -> Ending {
         let remark = || self.remark.clone().unwrap_or_else(|| completed(self.action));
-        let Failure { cause, log, never_started, .. } = self.failure.clone().unwrap_or_else(|| Failure::new(remark()));
+        let Failure { cause, log, never_started, reason, .. } =
+            self.failure.clone().unwrap_or_else(|| Failure::new(remark()));
         let (description, log) = (shorten(&cause), end_of_log(&log));
-        Ending { succeeded: self.failure.is_none(), description, log, never_started, at: Timestamp::now() }
+        Ending { succeeded: self.failure.is_none(), description, log, never_started, reason, at: Timestamp::now() }
     }
 }
 

@@ -61,7 +61,7 @@ impl Engine {
         while let Some(plain) = listing.try_next().await? {
             match plain.map_err(Fault::from).and_then(|plain| Unfinished::parse(&plain)) {
                 Ok(record) => records.push(record),
-                Err(fault) => drop(unreadable.insert(fault.0)),
+                Err(fault) => drop(unreadable.insert(fault.to_string())),
             }
         }
         for fault in unreadable.difference(reported) {

@@ -6,12 +6,11 @@ use super::{journal::Held, outcome::Verdict};
 use crate::{
     Action, Failure, Fault, Job, JobBinding, Results, StateChanges, StateFiles, Values,
     decide::instance::bindings_remain,
+    osb::FailureReason,
     record::{Binding, Instance, Operation, Record, Records, Setup, Stored, Subject, keys},
     store::StoreError,
 };
 
-/// The description of a rotation that failed because it changed nothing.
-pub const SAME_CREDENTIALS: &str = "it cannot be rotated: the service returned the same credentials again";
 const REMEMBERED_MERGES: usize = 256;
 
 pub(crate) enum Prepared {
@@ -77,7 +76,7 @@ pub(super) async fn job<T: Driven>(
     Ok(Ok(Job {
         operation: operation.id.clone(),
         action: operation.action,
-        plan: service.plan(&setup.plan_id).map_err(|refusal| Fault(refusal.to_string()))?.clone(),
+        plan: service.plan(&setup.plan_id).map_err(|refusal| Fault::new(refusal.to_string()))?.clone(),
         service,
         instance_id: id.clone(),
         target: target.clone(),
@@ -123,7 +122,7 @@ impl Driven for Instance {
     ) -> Result<(), Fault> {
         let old = &record.subject.setup;
         let changes_only_version = |new: &Setup| new.plan_id == old.plan_id && new.parameters == old.parameters;
-        if verdict.failure.as_ref().is_some_and(|failure| failure.is_not_implemented)
+        if verdict.failure.as_ref().is_some_and(|failure| failure.reason == Some(FailureReason::NotImplemented))
             && operation.change.as_ref().is_some_and(changes_only_version)
             && held.engine.records.bindings_of(&record.id).await?.iter().any(|it| it.value.has_failed(Action::Unbind))
         {
@@ -164,7 +163,7 @@ async fn instance_of(records: &Records, binding: &Binding) -> Result<Option<Stor
 }
 
 /// Why a bind that ran well gives its user nothing, if it does.
-async fn uselessness(records: &Records, binding: &Binding, results: &Results) -> Result<Option<&'static str>, Fault> {
+async fn uselessness(records: &Records, binding: &Binding, results: &Results) -> Result<Option<Failure>, Fault> {
     if !results.shares_credentials && binding.predecessor.is_none() {
         return Ok(None);
     }
@@ -173,12 +172,13 @@ async fn uselessness(records: &Records, binding: &Binding, results: &Results) ->
         own.clone().or(shared.clone().filter(|_| shares)).filter(|values| !values.is_empty())
     };
     let Some(new) = effective(results.shares_credentials, &results.credentials) else {
-        return Ok(Some("the service returned no credentials"));
+        return Ok(Some(Failure::new("the service returned no credentials")));
     };
     let Some(id) = &binding.predecessor else { return Ok(None) };
     let old = records.get::<Binding>(&keys::binding(&binding.instance_id, id)).await?.map(|old| old.value.subject);
     let is_same = old.and_then(|old| effective(old.shares_credentials, &old.credentials)) == Some(new);
-    Ok(is_same.then_some(SAME_CREDENTIALS))
+    let failure = Failure::new("it cannot be rotated: the service returned the same credentials again");
+    Ok(is_same.then_some(Failure { reason: Some(FailureReason::SameCredentials), ..failure }))
 }
 
 /// Saves a binding's changes to its instance's state. The inner error names what was not kept.
@@ -250,11 +250,11 @@ impl Driven for Binding {
         verdict: &mut Verdict,
     ) -> Result<(), Fault> {
         if operation.action == Action::Bind
-            && let Some(cause) = uselessness(&held.engine.records, &record.subject, &verdict.results).await?
+            && let Some(failure) = uselessness(&held.engine.records, &record.subject, &verdict.results).await?
         {
             // An unbind that was given them would revoke what other bindings use.
             (verdict.results.credentials, verdict.results.shares_credentials) = (None, false);
-            verdict.failure.get_or_insert_with(|| Failure::new(cause));
+            verdict.failure.get_or_insert(failure);
         }
         if !verdict.results.state.is_empty()
             && let Err(mistake) = merge_state(held, &record.subject, verdict).await?

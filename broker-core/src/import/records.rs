@@ -1,5 +1,6 @@
 //! One of the Automation Broker's instances or bindings, as a record.
 
+use format_json::text;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -9,7 +10,6 @@ use crate::{
     bundle::Publisher,
     chart::INHERITED_RELEASE,
     ids,
-    json::text,
     osb::Expiry,
     record::{Binding, Ending, HISTORY, Instance, Operation, Record, SavedState, Setup, Status},
 };
@@ -35,6 +35,7 @@ fn operation(job: &Value, owner: &str) -> Option<Operation> {
         description: description.to_owned(),
         log: String::new(),
         never_started: false,
+        reason: None,
         at: Timestamp::now(),
     };
     Some(Operation {

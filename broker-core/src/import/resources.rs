@@ -1,9 +1,9 @@
 //! The Automation Broker's `automationbroker.io` resources, brought into the form that it gives etcd.
 
+use format_json::{at, entries, items_mut, take, text};
 use serde_json::{Value, json};
 
 use super::OldRecords;
-use crate::json::{at, entries, items_mut, take, text};
 
 /// Several fields are strings that hold JSON. Other text stays, and is refused where an object is needed.
 fn unquoted(field: &Value) -> Value {

@@ -1,11 +1,11 @@
 //! A spec that the Automation Broker stored, as a service.
 
+use format_json::{at, items, items_mut, take, text};
 use serde_json::Value;
 
 use crate::{
     Service,
     bundle::{Container, Interface, Publisher, Spec},
-    json::{at, items, items_mut, take, text},
 };
 
 /// Stored names, and their names in `apb.yml`.

@@ -1,10 +1,12 @@
 use std::sync::Arc;
 
+use proptest::prelude::*;
+use serde_json::Value;
 use serde_json::json;
+use test_strategies::*;
 
-use super::*;
 use crate::{
-    Problem, Service,
+    Fault, Service,
     bundle::Publisher,
     chart::{ChartSettings, newest_releases},
 };
@@ -21,7 +23,7 @@ fn package(files: &[File]) -> Vec<u8> {
     archive.into_inner().unwrap().finish().unwrap()
 }
 
-fn publish(package: &[u8]) -> Result<Arc<Service>, Problem> {
+fn publish(package: &[u8]) -> Result<Arc<Service>, Fault> {
     Publisher::default().chart(package, String::new(), &ChartSettings::default())
 }
 
@@ -46,7 +48,7 @@ proptest! {
 
     #[test]
     fn a_plan_is_the_same_however_it_is_saved(value in json(), saving in saving()) {
-        let (values, saving) = (json!({"v": value}), Saving { head: saving.head.split('#').next().unwrap(), ..saving });
+        let (values, saving) = (json!({"v": value}), saving.without_comment());
         let service = publish(&package(&[("plans/small.yaml", &saving.save(&format!("# Petit café{}", block(&values, 0))))]))?;
         prop_assert_eq!(&service.offering.plans[0].description, "Petit café");
         prop_assert_eq!(&service.payload["chart"]["plans"]["small"], &values);

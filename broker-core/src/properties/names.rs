@@ -1,9 +1,10 @@
-use super::*;
 use crate::{
     Values,
     bundle::{Publisher, contract_argument, input_files},
     record::keys,
 };
+use proptest::prelude::*;
+use test_strategies::*;
 
 proptest! {
     #![proptest_config(seeded())]

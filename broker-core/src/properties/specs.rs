@@ -1,14 +1,16 @@
 use serde_json::json;
 
-use super::*;
 use crate::{
     Service, Values,
     bundle::{Publisher, Spec},
 };
+use proptest::prelude::*;
+use serde_json::Value;
+use test_strategies::*;
 
 const SAMPLE: &str = include_str!("../../../examples/postgresql-apb/apb.yml");
 
-fn service(file: &[u8]) -> Result<Service, crate::yaml::Error> {
+fn service(file: &[u8]) -> Result<Service, format_yaml::Error> {
     Ok(Publisher::default().service(&Spec::read(file)?, "kind", Value::Null, None))
 }
 
@@ -51,7 +53,7 @@ proptest! {
     #[test]
     fn a_damaged_spec_is_read_or_refused_by_line(file in damaged(SAMPLE)) {
         for error in Spec::read(&file[..]).map_or_else(|error| vec![error], |spec| spec.warnings) {
-            prop_assert!(is_placed(&error, &file), "{error}");
+            prop_assert!(has_line(&file, error.line), "{error}");
         }
     }
 }

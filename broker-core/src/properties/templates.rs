@@ -1,11 +1,13 @@
 use serde_json::json;
 
-use super::*;
 use crate::template::{Arguments, Template, read_arguments};
+use proptest::prelude::*;
+use serde_json::Value;
+use test_strategies::*;
 
 const SAMPLE: &str = include_str!("../../../examples/templates/postgresql.yaml");
 
-fn template(parameters: Value, content: &Value) -> Result<Template, crate::yaml::Error> {
+fn template(parameters: Value, content: &Value) -> Result<Template, format_yaml::Error> {
     let file = json!({"apiVersion": "v1", "kind": "Template", "parameters": parameters, "objects": [{"kind": "X", "v": content}]});
     Template::read(file.to_string().as_bytes())
 }
@@ -51,7 +53,7 @@ proptest! {
 
     #[test]
     fn a_damaged_parameter_file_is_read_or_refused_by_line(file in damaged("A=b\nexport C='d' # e\nF: \"g\\n\"\n")) {
-        prop_assert!(read_arguments(&file[..]).err().is_none_or(|error| is_placed(&error, &file)));
+        prop_assert!(read_arguments(&file[..]).err().is_none_or(|error| has_line(&file, error.line)));
     }
 
     #[test]
@@ -86,7 +88,7 @@ proptest! {
     fn a_damaged_template_is_processed_or_refused_by_line(file in damaged(SAMPLE)) {
         match Template::read(&file[..]) {
             Ok(template) => prop_assert!(template.process(&Arguments::new()).is_ok()),
-            Err(error) => prop_assert!(is_placed(&error, &file), "{error}"),
+            Err(error) => prop_assert!(has_line(&file, error.line), "{error}"),
         }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Setup;
 use crate::{
     Action,
-    osb::{LastOperation, State},
+    osb::{FailureReason, LastOperation, State},
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,6 +41,8 @@ pub(crate) struct Ending {
     pub(crate) description: String,
     pub(crate) log: String,
     pub(crate) never_started: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<FailureReason>,
     pub(crate) at: Timestamp,
 }
 
@@ -67,6 +69,7 @@ impl Operation {
                 _ => None,
             }),
             update_repeatable: failure.filter(|_| self.action == Action::Update).map(|_| true),
+            reason: failure.and_then(|failure| failure.reason),
             log: failure.map_or(&self.log, |failure| &failure.log).clone(),
         }
     }

@@ -121,7 +121,7 @@ impl Records {
     }
 
     pub(crate) async fn service(&self, digest: &str) -> Result<Arc<Service>, Fault> {
-        let lost = || Fault(format!("stored service {digest} is missing or damaged; see `chandler repair-store`"));
+        let lost = || Fault::new(format!("stored service {digest} is missing or damaged; see `chandler repair-store`"));
         self.intact_service(digest).await?.ok_or_else(lost)
     }
 

@@ -205,7 +205,7 @@ impl Records {
     ) -> Result<Stored<T>, StoreError> {
         match previous.filter(|_| record.subject.state().crowds_record()) {
             Some(previous) => {
-                let files = self.read_state(record.subject.state()).await?.map_err(Fault)?;
+                let files = self.read_state(record.subject.state()).await?.map_err(Fault::new)?;
                 self.put_with_state(record, previous, &files).await
             }
             None => self.put(record, previous).await,

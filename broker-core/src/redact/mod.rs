@@ -17,7 +17,7 @@ use parameters::named;
 pub(crate) use parameters::without_passwords;
 use serde_json::Value;
 
-use crate::{Job, Values, yaml};
+use crate::{Job, Values};
 
 const MASK: &str = "[redacted]";
 /// Holds a private key of 8,192 bits, and in any encoding the part of a secret that is enough to know it by.
@@ -96,7 +96,7 @@ impl Redactor {
     pub(crate) fn add_parameters(&mut self, parameters: &Values, passwords: &BTreeSet<String>) {
         for (name, value) in parameters.iter() {
             let chart_values = value.as_str().filter(|_| name == CHART_VALUES && passwords.contains(name));
-            let tree = chart_values.and_then(|text| yaml::parse(text).ok()).map(|tree| tree.to_json());
+            let tree = chart_values.and_then(|text| format_yaml::parse(text).ok()).map(|tree| tree.to_json());
             let value = tree.as_ref().filter(|tree| tree.is_object()).unwrap_or(value);
             let is_single = !value.is_object() && !value.is_array();
             match passwords.contains(name) {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use format_json::is_blank;
 use serde_json::{Map, Value};
 
 use super::{Redactor, is_secret_name, looks};
-use crate::{Values, json::is_blank};
+use crate::Values;
 
 /// An object's entries by the names that tell of them. `{"name": "PGPASSWORD", "value": "…"}` is one entry.
 pub(super) fn named(object: &Map<String, Value>) -> impl Iterator<Item = (&str, &Value)> {

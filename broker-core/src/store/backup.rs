@@ -13,7 +13,10 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Keyring, Selection, Unreadable, Vault, damage::Cause, entries, interrupted, unless_raced};
-use crate::{During, Fault, record::{WithState, keys}};
+use crate::{
+    During, Fault,
+    record::{WithState, keys},
+};
 
 const FORMAT: u32 = 2;
 const CONCURRENT_WRITES: usize = 32;
@@ -121,9 +124,9 @@ pub async fn restore_some(
     let check = |record: Opened| async move {
         let is_live_data = record.key.starts_with(keys::INSTANCES) || record.key.starts_with(keys::BINDINGS);
         match vault.get_intact(&record.key).await?.0.map(|stored| stored.json) {
-            Some(stored) if is_live_data && stored != record.json && Some(&stored) != record.settled.as_ref() => {
-                Err(Fault(format!("the store already holds a different {}; restore into an empty store", record.key)))
-            }
+            Some(stored) if is_live_data && stored != record.json && Some(&stored) != record.settled.as_ref() => Err(
+                Fault::new(format!("the store already holds a different {}; restore into an empty store", record.key)),
+            ),
             _ => Ok(()),
         }
     };
@@ -157,7 +160,7 @@ pub async fn restore_some(
         .try_for_each_concurrent(CONCURRENT_WRITES, check)
         .await?;
     if let Some(first) = copied.unreadable.first().filter(|_| !opens_any) {
-        return Err(Fault(first.to_string()));
+        return Err(Fault::new(first.to_string()));
     }
     // What is referred to goes in first, so that an interrupted restore leaves no orphan.
     for prefix in [keys::STATE].into_iter().chain(PREFIXES.into_iter().rev()) {
@@ -190,9 +193,9 @@ fn read(
     match serde_json::from_slice(&line) {
         Ok(Line::ChandlerBackup { format: 1..=FORMAT }) => {}
         Ok(Line::ChandlerBackup { format }) => {
-            return Err(Fault(format!("the backup has format {format}; use a newer release")));
+            return Err(Fault::new(format!("the backup has format {format}; use a newer release")));
         }
-        _ => return Err(Fault("this is not a Chandler backup, or its first line is damaged".to_owned())),
+        _ => return Err(Fault::new("this is not a Chandler backup, or its first line is damaged")),
     }
     let (mut number, mut seen, mut last_garbled) = (1, 0, None);
     let mut next = move || {
@@ -211,7 +214,7 @@ fn read(
                 Ok(Some(Err(Unreadable::new("", Cause::Damaged, format!("line {number} of the backup is damaged")))))
             }
             Err(_) if line.is_empty() && last_garbled == Some(number - 1) => Ok(None),
-            _ => Err(Fault("the backup is incomplete".to_owned())),
+            _ => Err(Fault::new("the backup is incomplete")),
         }
     };
     Ok(std::iter::from_fn(move || next().transpose()).fuse())

@@ -55,8 +55,8 @@ impl Unreadable {
 impl From<Unreadable> for Fault {
     fn from(unreadable: Unreadable) -> Self {
         match unreadable.is_damage() {
-            true => Self(format!("{unreadable}; see `chandler repair-store`")),
-            false => Self(unreadable.message),
+            true => Self::new(format!("{unreadable}; see `chandler repair-store`")),
+            false => Self::new(unreadable.message),
         }
     }
 }

@@ -72,7 +72,7 @@ impl Vault {
                 _ => {}
             }
         }
-        Err(Fault(unreadable.to_string()))
+        Err(Fault::new(unreadable.to_string()))
     }
 
     fn identity(&self, sealed_with: u32) -> Identity {

@@ -47,6 +47,7 @@ pub(crate) fn fail_waiting<T>(record: &mut Record<T>, may_have_run: impl Fn(&Ope
             description: CAUSE.to_owned(),
             log: String::new(),
             never_started: false,
+            reason: None,
             at,
         });
         (operation.change, operation.progress) = (None, None);

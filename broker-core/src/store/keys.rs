@@ -57,7 +57,7 @@ impl Keys {
     pub async fn export(&self) -> Result<SecretString, Fault> {
         let entries = self.entries().await?;
         if entries.is_empty() {
-            return Err(Fault(format!("{} holds no encryption key", self.secrets.locate(&self.name))));
+            return Err(Fault::new(format!("{} holds no encryption key", self.secrets.locate(&self.name))));
         }
         let texts = entries.iter().map(|(number, key)| (number, String::from_utf8_lossy(key.expose_secret())));
         Ok(texts.collect::<serde_json::Value>().to_string().into())
@@ -87,7 +87,7 @@ impl Keyring {
             let key = BASE64_STANDARD.decode(key.trim_ascii()).ok();
             let cipher = key.and_then(|key| XChaCha20Poly1305::new_from_slice(&key).ok());
             number.parse().ok().zip(cipher).ok_or_else(|| {
-                Fault(format!(
+                Fault::new(format!(
                     "entry {number:?} of {origin} is no key: a key is named by a number and holds 32 bytes in base64"
                 ))
             })
@@ -98,7 +98,7 @@ impl Keyring {
     /// Reads what [`Keys::export`] wrote. `origin` names it in messages.
     pub fn import(exported: &str, origin: String) -> Result<Self, Fault> {
         let entries: BTreeMap<String, String> = serde_json::from_str(exported.trim_start_matches('\u{feff}'))
-            .map_err(|_| Fault(format!("{origin} is not an export of keys")))?;
+            .map_err(|_| Fault::new(format!("{origin} is not an export of keys")))?;
         Self::new(entries.iter().map(|(number, key)| (number.as_str(), key.as_bytes())), origin)
     }
 
@@ -122,13 +122,15 @@ impl Keyring {
     }
 
     pub(super) fn seal(&self, record: &str, plain: &[u8], unfinished: bool) -> Result<Bytes, Fault> {
-        let (number, cipher) =
-            self.ciphers.last_key_value().ok_or_else(|| Fault(format!("{} holds no encryption key", self.origin)))?;
+        let (number, cipher) = self
+            .ciphers
+            .last_key_value()
+            .ok_or_else(|| Fault::new(format!("{} holds no encryption key", self.origin)))?;
         let header = header(FORMAT, unfinished, *number);
         let nonce: [u8; 24] = rand::random();
         let payload = Payload { msg: plain, aad: &[&header, record.as_bytes()].concat() };
         let ciphertext =
-            cipher.encrypt(&nonce.into(), payload).map_err(|_| Fault(format!("cannot encrypt {record}")))?;
+            cipher.encrypt(&nonce.into(), payload).map_err(|_| Fault::new(format!("cannot encrypt {record}")))?;
         Ok([&header[..], &nonce, &ciphertext].concat().into())
     }
 

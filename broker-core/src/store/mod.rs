@@ -105,7 +105,10 @@ pub enum StoreError {
 
 impl From<StoreError> for Fault {
     fn from(error: StoreError) -> Self {
-        Self(error.to_string())
+        match error {
+            StoreError::Fault(fault) => fault,
+            conflict => Self::new(conflict.to_string()),
+        }
     }
 }
 

@@ -136,7 +136,7 @@ async fn replace(vault: &Vault, key: &str, value: &(impl serde::Serialize + Sync
 pub async fn remove(vault: &Vault, keys: &[String]) -> Result<(), Fault> {
     let unreadable = survey(vault).await?.unreadable;
     if let Some(key) = keys.iter().find(|key| !unreadable.iter().any(|unreadable| unreadable.key == **key)) {
-        return Err(Fault(format!("{key} is not a damaged record, so nothing was removed")));
+        return Err(Fault::new(format!("{key} is not a damaged record, so nothing was removed")));
     }
     for key in keys {
         let record = match vault.get_sealed(key).await? {

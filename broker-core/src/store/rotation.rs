@@ -54,7 +54,7 @@ impl Vault {
         let (began, loaded) = (Instant::now(), self.keys.load().await?);
         let mut rings = lock(&self.rings);
         // If the secret is deleted or replaced, carrying on with the known keys loses nothing.
-        let gone = || Fault("the encryption key in use is gone from its secret; put it back before a restart".into());
+        let gone = || Fault::new("the encryption key in use is gone from its secret; put it back before a restart");
         // A load that was overtaken by a later one lacks that one's keys.
         if began >= rings.checked || loaded.newest() > rings.current.newest() {
             let joined = Arc::new(loaded.succeeding(&rings.current).ok_or_else(gone)?);

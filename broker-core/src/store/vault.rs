@@ -31,7 +31,7 @@ impl Plain {
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<Versioned<T>, Fault> {
         // Serde's message could quote a secret.
         let value = serde_json::from_slice(&self.json)
-            .map_err(|error| Fault(format!("record {} cannot be read at byte {}", self.key, error.column())))?;
+            .map_err(|error| Fault::new(format!("record {} cannot be read at byte {}", self.key, error.column())))?;
         Ok(Versioned { value, version: self.version.clone() })
     }
 }
@@ -165,7 +165,9 @@ impl Vault {
             let permit = self.permit_to_seal().await?;
             let value = permit.ring.seal(key, json, unfinished)?;
             if value.len() > MAX_VALUE_BYTES {
-                return Err(Fault(format!("record {key} would be larger than {} KiB", MAX_VALUE_BYTES >> 10)).into());
+                return Err(
+                    Fault::new(format!("record {key} would be larger than {} KiB", MAX_VALUE_BYTES >> 10)).into()
+                );
             }
             let version =
                 match (self.store.put(Write { key: key.to_owned(), value, unfinished, replaces }).await, written) {

@@ -2,14 +2,15 @@
 
 use std::io::Read;
 
+use format_yaml::Error;
+
 use super::Arguments;
-use crate::yaml::{self, Error};
 
 const MAX_FILE_BYTES: usize = 8 << 20;
 
 /// Reads a parameter file. The last of a repeated name wins.
 pub fn read_arguments(input: impl Read) -> Result<Arguments, Error> {
-    let text = yaml::read_text(input, "a parameter file", MAX_FILE_BYTES)?.replace("\r\n", "\n");
+    let text = format_yaml::read_text(input, "a parameter file", MAX_FILE_BYTES)?.replace("\r\n", "\n");
     // Joined files have a byte-order mark on later lines too.
     let lines = text.split(['\n', '\r']).map(|line| line.trim_start_matches('\u{feff}').trim()).zip(1..);
     let settings = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#') && *line != "---");

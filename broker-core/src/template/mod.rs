@@ -42,7 +42,7 @@ pub struct Template {
     pub labels: BTreeMap<String, String>,
     /// Things that are ignored, and look like slips.
     #[serde(skip)]
-    pub warnings: Vec<crate::yaml::Error>,
+    pub warnings: Vec<format_yaml::Error>,
     annotations: BTreeMap<String, String>,
     message: String,
     objects: Vec<Value>,

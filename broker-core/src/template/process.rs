@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use format_json::{at, items, items_mut, most_values, take, text};
 use serde_json::Value;
 
 use super::{Arguments, Template};
-use crate::json::{at, items, items_mut, most_values, take, text};
 
 /// How much text values may add, however often they are referred to.
 const MAX_EXPANSION_BYTES: usize = 64 << 20;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Parameter, Template};
 use crate::{
-    Problem, Schema, Service,
+    Fault, Schema, Service,
     bundle::{Publisher, maintenance_info},
     ids,
     osb::{Json, Plan},
@@ -87,11 +87,11 @@ impl Template {
 
 impl Publisher {
     /// The service of a Template file.
-    pub fn template(&self, file: impl Read) -> Result<Arc<Service>, Problem> {
-        let template = Template::read_as_service(file).map_err(|error| Problem::Invalid(error.to_string()))?;
+    pub fn template(&self, file: impl Read) -> Result<Arc<Service>, Fault> {
+        let template = Template::read_as_service(file).map_err(|error| Fault::permanent(error.to_string()))?;
         template.warnings.iter().for_each(|warning| tracing::warn!(template = template.name, "{warning}"));
         if template.name.is_empty() {
-            return Err(Problem::Invalid("a template needs a metadata.name to be a service".to_owned()));
+            return Err(Fault::permanent("a template needs a metadata.name to be a service"));
         }
         let annotation =
             |name: &str| template.annotations.get(name).map(|text| text.trim()).filter(|text| !text.is_empty());

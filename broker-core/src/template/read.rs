@@ -2,12 +2,11 @@
 
 use std::{collections::BTreeMap, io::Read};
 
+use format_json::text;
+use format_yaml::{Error, Kind, Node};
+
 use super::{Objects, Parameter, Template, generate};
-use crate::{
-    json::text,
-    named::Named,
-    yaml::{self, Error, Kind, Node},
-};
+use crate::named::Named;
 
 const MAX_TEMPLATE_BYTES: usize = 32 << 20;
 const MAX_SERVICE_TEMPLATE_BYTES: usize = 4 << 20;
@@ -22,14 +21,17 @@ impl Template {
 
     /// As [`read`](Self::read), but the template is left without its objects.
     pub fn read_apart(input: impl Read) -> Result<(Self, Objects), Error> {
-        let root = yaml::parse_within(&yaml::read_text(input, "a template", MAX_TEMPLATE_BYTES)?, yaml::MAX_VALUES)?;
+        let root = format_yaml::parse_within(
+            &format_yaml::read_text(input, "a template", MAX_TEMPLATE_BYTES)?,
+            format_yaml::MAX_VALUES,
+        )?;
         Self::from_root(root)
     }
 
     /// Reads no more than could fit a catalog entry.
     pub(super) fn read_as_service(input: impl Read) -> Result<Self, Error> {
-        let text = yaml::read_text(input, "the template of a service", MAX_SERVICE_TEMPLATE_BYTES)?;
-        let (template, objects) = Self::from_root(yaml::parse_within(&text, yaml::MAX_SERVICE_VALUES)?)?;
+        let text = format_yaml::read_text(input, "the template of a service", MAX_SERVICE_TEMPLATE_BYTES)?;
+        let (template, objects) = Self::from_root(format_yaml::parse_within(&text, format_yaml::MAX_SERVICE_VALUES)?)?;
         Ok(template.with_objects(objects))
     }
 
@@ -71,7 +73,7 @@ impl Template {
         if !["v1", "template.openshift.io/v1"].contains(&version) {
             return Err(root.mistake("apiVersion", "expected template.openshift.io/v1"));
         }
-        Ok(Self { warnings: yaml::tidy(template.warnings), ..template })
+        Ok(Self { warnings: format_yaml::tidy(template.warnings), ..template })
     }
 
     fn ignore(&mut self, key: &str, node: &Node, why: &str) {

@@ -37,7 +37,7 @@ impl Basic {
     }
 
     pub(super) fn files(folder: &Path) -> Result<Self, Fault> {
-        let empty = Fault(format!("the files username and password in {} must hold text", folder.display()));
+        let empty = Fault::new(format!("the files username and password in {} must hold text", folder.display()));
         let build = move |contents: &[Vec<u8>]| {
             // Editors and `echo` add these, and no client can type them.
             let mut lines = contents.iter().map(|bytes| {

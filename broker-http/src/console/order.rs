@@ -80,7 +80,9 @@ pub(super) async fn order(Visit { broker, caller }: Visit, address: Address, Sub
         let id = entered.trimmed(NAME);
         match broker.provision(&caller, id, &request, true).await {
             Ok(_) => return see(&paths::instance(id)),
-            Err(Refusal::Invalid(cause)) if cause.contains("context.namespace") => {
+            Err(Refusal::InvalidFields(cause))
+                if cause.0.iter().any(|error| error.path == ["context", "namespace"]) =>
+            {
                 form.reject(NAMESPACE, "Enter a namespace's name: lower-case letters, digits and dashes.");
             }
             Err(refusal) => form.refuse(refusal),

@@ -58,7 +58,7 @@ impl Tls {
 
 fn configure(pems: &[Vec<u8>]) -> Result<ServerConfig, Fault> {
     const STEP: &str = "reading the server's certificate and key";
-    let [certificate, key, authorities @ ..] = pems else { return Err(Fault(STEP.to_owned())) };
+    let [certificate, key, authorities @ ..] = pems else { return Err(Fault::new(STEP.to_owned())) };
     let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<_, _>>().during(STEP)?;
     let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().during(STEP)?;

@@ -50,7 +50,7 @@ pub(crate) struct Members {
 impl Members {
     pub(crate) fn new(settings: Settings) -> Result<Self, Fault> {
         if settings.endpoints.is_empty() {
-            return Err(Fault("etcd needs at least one endpoint".to_owned()));
+            return Err(Fault::new("etcd needs at least one endpoint"));
         }
         Ok(Self { settings, current: Mutex::new(None), turn: AtomicUsize::new(0), connecting: Default::default() })
     }
@@ -128,8 +128,9 @@ fn fault(endpoint: &str, error: &etcd_client::Error) -> Fault {
     match error {
         etcd_client::Error::GRpcStatus(status) => {
             let step = format!("etcd at {endpoint}: {}", status.message());
-            std::error::Error::source(status).map_or_else(|| Fault(step.clone()), |cause| Fault::during(&step, cause))
+            std::error::Error::source(status)
+                .map_or_else(|| Fault::new(step.clone()), |cause| Fault::describing(&step, cause))
         }
-        error => Fault::during(format_args!("etcd at {endpoint}"), error),
+        error => Fault::describing(format_args!("etcd at {endpoint}"), error),
     }
 }

@@ -67,7 +67,7 @@ async fn read_folder(client: &Client, endpoint: &str, folder: &str) -> reqwest::
 pub async fn read_v2(settings: &Settings, folders: &[&str]) -> Result<Option<Vec<(String, String)>>, Fault> {
     let (client, mut pending, mut leaves) = (client(settings)?, Vec::new(), Vec::new());
     for folder in folders {
-        let mut result = Err(Fault("etcd needs at least one endpoint".to_owned()));
+        let mut result = Err(Fault::new("etcd needs at least one endpoint"));
         for endpoint in &settings.endpoints {
             result =
                 read_folder(&client, endpoint.trim_end_matches('/'), folder).await.during("reading etcd's v2 keys");

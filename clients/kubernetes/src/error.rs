@@ -1,5 +1,6 @@
 //! What went wrong, and whether to try again.
 
+use broker_core::Fault;
 use kube::core::Status;
 
 /// A failed call, with the step that it was part of.
@@ -43,6 +44,14 @@ impl Error {
             (code == 404 && details.kind == "namespaces")
                 || details.causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
         })
+    }
+}
+
+/// It is permanent if the server refused.
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        if error.is_refusal() { Self::permanent(error.to_string()) } else { Self::new(error.to_string()) }
+            .caused_by(error)
     }
 }
 

@@ -13,7 +13,7 @@ use std::{
 
 use async_trait::async_trait;
 use broker_core::{
-    During, Fault, Found, Problem, Service, Source, SourceBudget,
+    During, Fault, Found, Service, Source, SourceBudget,
     bundle::{PROCESS, Process, Publisher, Spec},
 };
 use sha2::{Digest, Sha256};
@@ -56,9 +56,9 @@ impl FolderSource {
         folders.iter().filter(|folder| has_spec(folder)).map(found).collect()
     }
 
-    fn service(&self, folder: &Path) -> Result<Arc<Service>, Problem> {
+    fn service(&self, folder: &Path) -> Result<Arc<Service>, Fault> {
         if !folder.join(SPEC_FILE).exists() && folder.join(MISNAMED_SPEC_FILE).exists() {
-            return Err(Problem::Invalid(format!("rename {MISNAMED_SPEC_FILE} to {SPEC_FILE}")));
+            return Err(Fault::permanent(format!("rename {MISNAMED_SPEC_FILE} to {SPEC_FILE}")));
         }
         let spec = read_spec(&folder.join(SPEC_FILE))?;
         check_program(&folder.join(PROGRAM))?;
@@ -96,7 +96,7 @@ impl FolderSource {
 }
 
 /// The files and folders of a bundle, each after its parent.
-fn contents(folder: &Path) -> Result<Vec<DirEntry>, Problem> {
+fn contents(folder: &Path) -> Result<Vec<DirEntry>, Fault> {
     let (mut contents, mut size) = (Vec::new(), 0);
     let entries = walkdir::WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name();
     for entry in entries.into_iter().filter_entry(|entry| entry.file_name() != ".git") {
@@ -105,7 +105,7 @@ fn contents(folder: &Path) -> Result<Vec<DirEntry>, Problem> {
         contents.push(entry);
         if size > MAX_BUNDLE_BYTES || contents.len() > MAX_BUNDLE_FILES {
             let mebibytes = MAX_BUNDLE_BYTES >> 20;
-            return Err(Problem::Invalid(format!("it has more than {mebibytes} MiB or {MAX_BUNDLE_FILES} files")));
+            return Err(Fault::permanent(format!("it has more than {mebibytes} MiB or {MAX_BUNDLE_FILES} files")));
         }
     }
     Ok(contents)
@@ -121,16 +121,16 @@ fn hash_of(path: &Path) -> io::Result<[u8; 32]> {
     Ok(hash.finalize().into())
 }
 
-fn check_program(path: &Path) -> Result<(), Problem> {
+fn check_program(path: &Path) -> Result<(), Fault> {
     if !fs::metadata(path).is_ok_and(|file| file.is_file() && is_executable(&file)) {
-        return Err(Problem::Invalid(format!("it has no executable file called `{PROGRAM}`")));
+        return Err(Fault::permanent(format!("it has no executable file called `{PROGRAM}`")));
     }
     let mut line = Vec::new();
     let read = File::open(path).and_then(|file| BufReader::new(file.take(4096)).read_until(b'\n', &mut line));
     read.during(format_args!("reading {PROGRAM}"))?;
     // The system would only say that it found no interpreter.
     if line.starts_with("\u{feff}#!".as_bytes()) || (line.starts_with(b"#!") && line.ends_with(b"\r\n")) {
-        return Err(Problem::Invalid(format!("{PROGRAM}, line 1: save it with LF line ends and no byte-order mark")));
+        return Err(Fault::permanent(format!("{PROGRAM}, line 1: save it with LF line ends and no byte-order mark")));
     }
     Ok(())
 }
@@ -139,9 +139,9 @@ fn is_executable(file: &fs::Metadata) -> bool {
     file.permissions().mode() & 0o111 != 0
 }
 
-fn read_spec(path: &Path) -> Result<Spec, Problem> {
+fn read_spec(path: &Path) -> Result<Spec, Fault> {
     let file = open_regular(path).during(format_args!("reading {SPEC_FILE}"))?;
-    let spec = Spec::read(file).map_err(|error| Problem::Invalid(format!("{SPEC_FILE}, {error}")))?;
+    let spec = Spec::read(file).map_err(|error| Fault::permanent(format!("{SPEC_FILE}, {error}")))?;
     spec.warnings.iter().for_each(|warning| tracing::warn!("{}, {warning}", path.display()));
     Ok(spec)
 }

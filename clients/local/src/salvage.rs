@@ -46,7 +46,8 @@ impl EmbeddedStore {
         let (copy, rebuilt) =
             (NamedTempFile::new_in(folder).during(step)?, NamedTempFile::new_in(folder).during(step)?);
         fs::copy(&path, copy.path()).during(step)?;
-        let hopeless = || Fault(format!("{step}: too little of it can be read; move it away and restore a backup"));
+        let hopeless =
+            || Fault::new(format!("{step}: too little of it can be read; move it away and restore a backup"));
         mark_closed(copy.as_file()).map_err(|_| hopeless())?;
         let target = Database::create(rebuilt.path()).during(step)?;
         let lost = copy_records(copy.path(), &target).during(step)?.ok_or_else(hopeless)?;

@@ -83,10 +83,10 @@ pub(crate) fn is_damaged(path: &Path) -> bool {
 fn open_checked(path: &Path) -> Result<Database, Fault> {
     let step = format!("opening the store {}", path.display());
     match check_and_open(path) {
-        Err(DatabaseError::DatabaseAlreadyOpen) => Err(Fault(format!("{step}: another process is using it"))),
-        Err(DatabaseError::Storage(error)) if is_damage(&error) => {
-            Err(Fault(format!("{step}: the file is damaged ({error}); `chandler repair-store` saves what can be read")))
-        }
+        Err(DatabaseError::DatabaseAlreadyOpen) => Err(Fault::new(format!("{step}: another process is using it"))),
+        Err(DatabaseError::Storage(error)) if is_damage(&error) => Err(Fault::new(format!(
+            "{step}: the file is damaged ({error}); `chandler repair-store` saves what can be read"
+        ))),
         opened => opened.during(step),
     }
 }

@@ -162,6 +162,7 @@ impl Client {
             description: text(&body["description"]).unwrap_or_default(),
             instance_usable: body["instance_usable"].as_bool(),
             update_repeatable: body["update_repeatable"].as_bool(),
+            reason: None,
             log: text(&body["log"]).unwrap_or_default(),
         };
         Ok(Poll { report, retry_after: response.retry_after() })

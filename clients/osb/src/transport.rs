@@ -87,7 +87,9 @@ impl Client {
     /// Opens no connection yet.
     pub fn new(endpoint: Endpoint) -> Result<Self, Error> {
         let Endpoint { url, login, trust, addresses, timeout, large_replies } = endpoint;
-        let unusable = |error: &dyn std::error::Error| Error::NotSent(Fault::during("preparing the client", error).0);
+        let unusable = |error: &dyn std::error::Error| {
+            Error::NotSent(Fault::describing("preparing the client", error).to_string())
+        };
         let mut builder = reqwest::Client::builder()
             .tls_backend_preconfigured(trust.client_config().map_err(|error| unusable(&error))?)
             .user_agent(concat!("chandler/", env!("CARGO_PKG_VERSION")))
@@ -176,10 +178,10 @@ impl Client {
 fn broken(error: reqwest::Error) -> Error {
     match error.without_url() {
         error if error.is_connect() || error.is_builder() => {
-            Error::NotSent(Fault::during("cannot reach the broker", &error).0)
+            Error::NotSent(Fault::during("cannot reach the broker", error).to_string())
         }
         error if error.is_timeout() => Error::NoAnswer("the broker did not finish its answer in time".to_owned()),
-        error => Error::NoAnswer(Fault::during("the broker's answer broke off", &error).0),
+        error => Error::NoAnswer(Fault::during("the broker's answer broke off", error).to_string()),
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use broker_core::{
-    During, Fault, Found, Problem, Service, Source, SourceBudget,
+    During, Fault, Found, Service, Source, SourceBudget,
     bundle::{BackgroundPublisher, Publisher},
     chart::{self, ChartSettings, Charts, Pinned, Release},
     lock,
@@ -29,7 +29,7 @@ use crate::{
 struct Seen {
     etag: Option<reqwest::header::HeaderValue>,
     newest: Vec<(String, Option<Release>)>,
-    services: HashMap<Option<Release>, Result<Arc<Service>, Problem>>,
+    services: HashMap<Option<Release>, Result<Arc<Service>, Fault>>,
 }
 
 /// The newest release of each chart in a repository with an `index.yaml`.
@@ -42,18 +42,18 @@ pub struct ChartRepository {
 }
 
 /// A package by its URL. Credentials go only to the source's own host.
-async fn download(session: &Session<'_>, location: &str, digest: &str) -> Result<Bytes, Problem> {
+async fn download(session: &Session<'_>, location: &str, digest: &str) -> Result<Bytes, Fault> {
     let reply = match location.strip_prefix("/v2/").and_then(|path| path.rsplit_once("/blobs/")) {
         Some((repository, _)) => session.get(location, &scope(repository), "*/*").await?,
         None => send(session.download(location)?).await?,
     };
     if reply.status == StatusCode::NOT_FOUND {
-        return Err(Problem::Invalid("its source no longer has this version of the chart".to_owned()));
+        return Err(Fault::permanent("its source no longer has this version of the chart"));
     }
     let package = reply.success("a chart")?;
     match digest.trim_start_matches("sha256:") {
         expected if expected.is_empty() || digest_of(&package).strip_prefix("sha256:") == Some(expected) => Ok(package),
-        _ => Err(Problem::Invalid("the chart does not match its digest".to_owned())),
+        _ => Err(Fault::permanent("the chart does not match its digest")),
     }
 }
 
@@ -92,15 +92,15 @@ impl ChartRepository {
         session: &Session<'_>,
         publisher: &BackgroundPublisher,
         entry: Option<&Release>,
-    ) -> Result<Arc<Service>, Problem> {
-        let entry = entry.ok_or_else(|| Problem::Invalid("it has no version that is a release".to_owned()))?;
+    ) -> Result<Arc<Service>, Fault> {
+        let entry = entry.ok_or_else(|| Fault::permanent("it has no version that is a release"))?;
         let url = entry
             .url
             .as_ref()
             .and_then(|url| session.url.join(url).ok())
             .filter(|url| url.scheme().starts_with("http"));
         let url = url.ok_or_else(|| {
-            Problem::Invalid("the index gives it no HTTP URL; for oci://, add a source with that URL".to_owned())
+            Fault::permanent("the index gives it no HTTP URL; for oci://, add a source with that URL")
         })?;
         publisher.chart(download(session, url.as_str(), &entry.digest).await?, url.into(), self.charts.clone()).await
     }
@@ -147,7 +147,7 @@ impl ChartFetcher {
 
 #[async_trait]
 impl Charts for ChartFetcher {
-    async fn fetch(&self, chart: &Pinned) -> Result<Bytes, Problem> {
+    async fn fetch(&self, chart: &Pinned) -> Result<Bytes, Fault> {
         download(&Session::open(&self.client, &self.settings).await?, &chart.location, &chart.digest).await
     }
 }

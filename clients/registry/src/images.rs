@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use broker_core::{Problem, bundle::Image};
+use broker_core::{Fault, bundle::Image};
 use bytes::Bytes;
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -77,13 +77,13 @@ pub(crate) fn scope(repository: &str) -> String {
     format!("repository:{repository}:pull")
 }
 
-fn parse<T: DeserializeOwned>(what: &str, body: &[u8]) -> Result<T, Problem> {
+fn parse<T: DeserializeOwned>(what: &str, body: &[u8]) -> Result<T, Fault> {
     // A proxy's error page must not take a service out of the catalog.
     serde_json::from_slice(body)
-        .map_err(|error| broker_core::Fault::during(format_args!("reading its {what}"), &error).into())
+        .map_err(|error| broker_core::Fault::during(format_args!("reading its {what}"), error).into())
 }
 
-pub(crate) fn check_name(repository: &str) -> Result<(), Problem> {
+pub(crate) fn check_name(repository: &str) -> Result<(), Fault> {
     let is_name = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b))
@@ -91,7 +91,7 @@ pub(crate) fn check_name(repository: &str) -> Result<(), Problem> {
     if repository.split('/').all(is_name) {
         Ok(())
     } else {
-        Err(Problem::Invalid("this is not the name of a repository".to_owned()))
+        Err(Fault::permanent("this is not the name of a repository"))
     }
 }
 
@@ -101,7 +101,7 @@ pub(crate) async fn is_unchanged(
     repository: &str,
     tag: &str,
     digest: &str,
-) -> Result<bool, Problem> {
+) -> Result<bool, Fault> {
     let reply = session
         .call(Method::HEAD, &format!("/v2/{repository}/manifests/{tag}"), &scope(repository), MANIFEST_TYPES)
         .await?;
@@ -109,7 +109,7 @@ pub(crate) async fn is_unchanged(
 }
 
 /// The tag's manifest, or `None` if the repository has no such tag.
-pub(crate) async fn manifest(session: &Session<'_>, repository: &str, tag: &str) -> Result<Option<Tagged>, Problem> {
+pub(crate) async fn manifest(session: &Session<'_>, repository: &str, tag: &str) -> Result<Option<Tagged>, Fault> {
     let reply = session.get(&format!("/v2/{repository}/manifests/{tag}"), &scope(repository), MANIFEST_TYPES).await?;
     if reply.status == StatusCode::NOT_FOUND {
         return Ok(None);
@@ -121,7 +121,7 @@ pub(crate) async fn manifest(session: &Session<'_>, repository: &str, tag: &str)
 /// What is behind a manifest.
 ///
 /// The digest stays the index's, so that each node pulls its own architecture.
-pub(crate) async fn describe(session: &Session<'_>, repository: &str, tagged: Tagged) -> Result<Content, Problem> {
+pub(crate) async fn describe(session: &Session<'_>, repository: &str, tagged: Tagged) -> Result<Content, Fault> {
     let mut manifest: Manifest = parse("manifest", &tagged.body)?;
     if let Some(members) = manifest.manifests {
         // Attestations are listed with the platform `unknown`.
@@ -144,9 +144,8 @@ pub(crate) async fn describe(session: &Session<'_>, repository: &str, tagged: Ta
             format!("/v2/{repository}/blobs/{}", layer.digest),
         ));
     }
-    let config = manifest
-        .config
-        .ok_or_else(|| Problem::Invalid("its manifest is of an old or unknown type; push it again".to_owned()))?;
+    let config =
+        manifest.config.ok_or_else(|| Fault::permanent("its manifest is of an old or unknown type; push it again"))?;
     if !CONFIG_TYPES.contains(&config.media_type.as_str()) {
         return Ok(Content::Other);
     }
@@ -161,17 +160,17 @@ pub(crate) async fn describe(session: &Session<'_>, repository: &str, tagged: Ta
     }))
 }
 
-async fn by_digest(session: &Session<'_>, repository: &str, kind: &str, wanted: &Descriptor) -> Result<Bytes, Problem> {
+async fn by_digest(session: &Session<'_>, repository: &str, kind: &str, wanted: &Descriptor) -> Result<Bytes, Fault> {
     let digest = &wanted.digest;
     if !digest.strip_prefix("sha256:").is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit())) {
-        return Err(Problem::Invalid("its manifest names a digest that is not SHA-256".to_owned()));
+        return Err(Fault::permanent("its manifest names a digest that is not SHA-256"));
     }
     let body = session
         .get(&format!("/v2/{repository}/{kind}/{digest}"), &scope(repository), MANIFEST_TYPES)
         .await?
         .success(digest)?;
     if digest_of(&body) != *digest {
-        return Err(broker_core::Fault(format!("what the registry sent for {digest} has another digest")).into());
+        return Err(broker_core::Fault::new(format!("what the registry sent for {digest} has another digest")).into());
     }
     Ok(body)
 }

@@ -2,11 +2,8 @@
 
 use std::collections::HashSet;
 
-use broker_core::{
-    During, Fault,
-    chart::released_version,
-    json::{items, most_values, text},
-};
+use broker_core::{During, Fault, chart::released_version};
+use format_json::{items, most_values, text};
 use reqwest::{StatusCode, header::LINK};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
@@ -93,11 +90,11 @@ async fn pages<F: Future<Output = Result<Reply, Fault>>>(
 ) -> Result<Vec<String>, Unlisted> {
     let (mut names, mut visited, mut next) = (Vec::new(), HashSet::new(), Some(first.during("listing")?));
     let too_long =
-        || Fault(format!("the registry's list is longer than {MAX_NAMES} names or {} MiB", MAX_LIST_BYTES >> 20));
+        || Fault::new(format!("the registry's list is longer than {MAX_NAMES} names or {} MiB", MAX_LIST_BYTES >> 20));
     let mut bytes = 0;
     while let Some(url) = next {
         if !visited.insert(url.clone()) || visited.len() > MAX_PAGES {
-            return Err(Fault(format!("the registry's list loops, or has more than {MAX_PAGES} pages")).into());
+            return Err(Fault::new(format!("the registry's list loops, or has more than {MAX_PAGES} pages")).into());
         }
         let reply = get(url.clone()).await?;
         let (link, is_refusal) = (
@@ -124,7 +121,7 @@ async fn docker_hub_token(session: &Session<'_>, api: &Url) -> Result<Option<Str
     let login = match &session.credentials {
         Some(Credentials::Password(user, password)) => json!({"identifier": user, "secret": password.expose_secret()}),
         Some(Credentials::Token(_)) => {
-            return Err(Fault("Docker Hub takes an access token as the password of its user".to_owned()));
+            return Err(Fault::new("Docker Hub takes an access token as the password of its user"));
         }
         None => return Ok(None),
     };

@@ -1,7 +1,7 @@
 //! Credentials in the format of `~/.docker/config.json` and of Kubernetes' pull secrets.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use broker_core::json::{entries, text};
+use format_json::{entries, text};
 use serde_json::Value;
 use url::Url;
 

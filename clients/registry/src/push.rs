@@ -2,11 +2,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use broker_core::{
-    During, Fault,
-    bundle::Image,
-    json::{at, items, text},
-};
+use broker_core::{During, Fault, bundle::Image};
+use format_json::{at, items, text};
 use futures::future::try_join_all;
 use reqwest::{
     Body, Method, StatusCode,
@@ -72,7 +69,7 @@ impl Repository {
         let top = from
             .read("manifests", version)
             .await
-            .map_err(|fault| Fault(format!("the base image {}: {fault}", base.reference)))?;
+            .map_err(|fault| Fault::new(format!("the base image {}: {fault}", base.reference)))?;
         let (mut members, mut configuration) = (Vec::new(), Value::Null);
         for member in items(&top["manifests"]).iter().filter(|member| member["platform"]["os"] == "linux") {
             let manifest;
@@ -123,14 +120,14 @@ impl Repository {
 impl Open<'_> {
     fn path(&self, kind: &str, version: &str) -> Result<String, Fault> {
         images::check_name(&version.replacen(':', "-", 1))
-            .map_err(|_| Fault(format!("{version:?} is no tag and no digest")))?;
+            .map_err(|_| Fault::new(format!("{version:?} is no tag and no digest")))?;
         Ok(format!("/v2/{}/{kind}/{version}", self.name))
     }
 
     async fn read(&self, kind: &str, version: &str) -> Result<Value, Fault> {
         let body = self.session.get(&self.path(kind, version)?, &self.scope, MANIFEST_TYPES).await?.success(version)?;
         if version.contains(':') && digest_of(&body) != version {
-            return Err(Fault(format!("what the registry sent for {version} has another digest")));
+            return Err(Fault::new(format!("what the registry sent for {version} has another digest")));
         }
         serde_json::from_slice(&body).during(format_args!("reading {version}"))
     }
@@ -138,12 +135,12 @@ impl Open<'_> {
     /// The manifest and the configuration of one platform's image, with all that they name uploaded.
     async fn extend(&self, from: &Open<'_>, base: &Value, layer: &Layer) -> Result<(Value, Value), Fault> {
         let mut configuration = from
-            .read("blobs", base["config"]["digest"].as_str().ok_or(Fault("the base is no Linux image".to_owned()))?)
+            .read("blobs", base["config"]["digest"].as_str().ok_or(Fault::new("the base is no Linux image"))?)
             .await?;
         if let Some((name, value)) =
             layer.base_labels.iter().find(|(name, value)| configuration["config"]["Labels"][name] != **value)
         {
-            return Err(Fault(format!(
+            return Err(Fault::new(format!(
                 "the base image lacks the label {name}={value}, so it is no bundle base of this kind; build one from deploy/bundle-base"
             )));
         }
@@ -180,7 +177,7 @@ impl Open<'_> {
         reply.success(&format!("an upload to {}", self.name))?;
         match status {
             StatusCode::CREATED => Ok(None),
-            _ => location.map(Some).ok_or_else(|| Fault("the registry named no place for an upload".to_owned())),
+            _ => location.map(Some).ok_or_else(|| Fault::new("the registry named no place for an upload")),
         }
     }
 

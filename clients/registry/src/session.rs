@@ -50,10 +50,10 @@ impl Reply {
     pub(crate) fn success(self, what: &str) -> Result<Bytes, Fault> {
         match self.status {
             status if status.is_success() => Ok(self.body),
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                Err(Fault(format!("authentication failed for {what} ({status}); check the registry's credentials")))
-            }
-            status => Err(Fault(format!("the registry answered {status} for {what}"))),
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Err(Fault::new(format!(
+                "authentication failed for {what} ({status}); check the registry's credentials"
+            ))),
+            status => Err(Fault::new(format!("the registry answered {status} for {what}"))),
         }
     }
 }
@@ -130,7 +130,7 @@ impl<'a> Session<'a> {
     pub(crate) async fn call(&self, method: Method, location: &str, scope: &str, accept: &str) -> Result<Reply, Fault> {
         let url = self.url.join(location).during("following a link of the registry")?;
         if url.origin() != self.url.origin() {
-            return Err(Fault("the registry links to another host".to_owned()));
+            return Err(Fault::new("the registry links to another host"));
         }
         // Some registries refuse a POST that does not state its length.
         let length = HeaderMap::from_iter((method == Method::POST).then(|| (CONTENT_LENGTH, 0.into())));
@@ -191,7 +191,7 @@ impl<'a> Session<'a> {
             return Ok(Some(token.clone()));
         }
         if self.credentials.is_some() && self.url.scheme() == "https" && realm.scheme() != "https" {
-            return Err(Fault("the registry wants its password sent to a token server without TLS".to_owned()));
+            return Err(Fault::new("the registry wants its password sent to a token server without TLS"));
         }
         let scopes = scope.split(' ').map(|scope| ("scope", Some(scope)));
         let request = self.client.get(realm).query(&Vec::from_iter(scopes.chain([("service", service.as_deref())])));
@@ -203,7 +203,7 @@ impl<'a> Session<'a> {
         let granted = serde_json::from_slice::<Granted>(&body).ok();
         let mut tokens = granted.into_iter().flat_map(|granted| [granted.token, granted.access_token]).flatten();
         let token = tokens.find(|token| !token.expose_secret().is_empty());
-        let token = token.ok_or_else(|| Fault("the token server's reply holds no token".to_owned()))?;
+        let token = token.ok_or_else(|| Fault::new("the token server's reply holds no token"))?;
         lock(&self.tokens).insert(scope.to_owned(), token.clone());
         Ok(Some(token))
     }
@@ -243,7 +243,7 @@ async fn send_within(request: RequestBuilder, limit: usize) -> Result<Reply, Fau
     let attempt = || async {
         let request = request
             .try_clone()
-            .ok_or_else(|| Setback::Final(Fault("a credential has characters that HTTP forbids".to_owned())))?;
+            .ok_or_else(|| Setback::Final(Fault::new("a credential has characters that HTTP forbids")))?;
         // A redirect to blob storage carries a signature in its URL.
         let response = request
             .send()
@@ -254,7 +254,7 @@ async fn send_within(request: RequestBuilder, limit: usize) -> Result<Reply, Fau
         let (origin, status, headers) = (response.url().origin(), response.status(), response.headers().clone());
         let body = Limited::new(reqwest::Body::from(response), limit).collect().await;
         let body = body.map_err(|error| {
-            Setback::Final(Fault::during(
+            Setback::Final(Fault::describing(
                 format_args!("reading the registry's reply of at most {} MiB", limit >> 20),
                 &*error,
             ))

@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use broker_core::{
-    Fault, Found, Problem, Service, Source, SourceBudget,
+    Fault, Found, Service, Source, SourceBudget,
     bundle::{BackgroundPublisher, Publisher},
     chart::ChartSettings,
     lock,
@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// What a manifest digest stood for: a service, a broken bundle, or no bundle.
-type Read = Option<Result<Arc<Service>, Problem>>;
+type Read = Option<Result<Arc<Service>, Fault>>;
 
 #[derive(Default)]
 struct Seen {
@@ -56,13 +56,13 @@ impl RegistrySource {
         publisher: &BackgroundPublisher,
         repository: &str,
         known: Option<&(String, Read)>,
-    ) -> Result<Option<(String, Read)>, Problem> {
+    ) -> Result<Option<(String, Read)>, Fault> {
         images::check_name(repository)?;
         let tag = match self.charts {
             Some(_) => listing::newest_version(session, repository).await?,
             None => Some(self.settings.tag.clone()),
         };
-        let tag = tag.ok_or_else(|| Problem::Invalid("it has no version that is a release".to_owned()))?;
+        let tag = tag.ok_or_else(|| Fault::permanent("it has no version that is a release"))?;
         if let Some(known) = known.filter(|(digest, _)| !digest.is_empty())
             && images::is_unchanged(session, repository, &tag, &known.0).await?
         {
@@ -138,7 +138,7 @@ impl Source for RegistrySource {
             let tag = if self.charts.is_some() { String::new() } else { format!(":{}", self.settings.tag) };
             let origin = session.image_name(&format!("{prefix}{repository}{tag}"));
             let is_named = self.settings.images.contains(&repository);
-            let missing = |what: &str| is_named.then(|| Err(Problem::Invalid(what.to_owned())));
+            let missing = |what: &str| is_named.then(|| Err(Fault::permanent(what.to_owned())));
             let service = match read {
                 Ok(Some((digest, read))) => {
                     seen.by_repository.insert(repository, (digest, read.clone()));
@@ -160,8 +160,8 @@ impl Source for RegistrySource {
         }
         *lock(&self.seen) = Arc::new(seen);
         match found.first().map(|first| &first.service) {
-            Some(Err(Problem::Unreadable(fault)))
-                if found.iter().all(|item| matches!(item.service, Err(Problem::Unreadable(_)))) =>
+            Some(Err(fault))
+                if found.iter().all(|item| item.service.as_ref().is_err_and(|fault| !fault.is_permanent())) =>
             {
                 Err(fault.clone())
             }

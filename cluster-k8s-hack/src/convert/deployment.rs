@@ -1,7 +1,7 @@
 //! DeploymentConfigs as Deployments, and what points at them.
 
-use broker_core::json::{at, is_blank, items, take, text, without_nulls};
 use cluster_k8s::objects::{is, name};
+use format_json::{at, is_blank, items, take, text, without_nulls};
 use serde_json::{Value, json};
 
 use super::{Context, namespace_of};

@@ -1,7 +1,7 @@
 //! Image streams, which Kubernetes lacks, as the images that they stand for.
 
-use broker_core::json::{at, is_blank, items, take, text};
 use cluster_k8s::objects::{containers, pod_spec, triggers};
+use format_json::{at, is_blank, items, take, text};
 use serde_json::Value;
 
 use super::{Context, Conversion, namespace_of};

@@ -6,11 +6,9 @@ mod route;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use broker_core::json::{entries, items, text};
-use cluster_k8s::{
-    Stop,
-    objects::{Adapted, containers, group, is, name, project_as, title},
-};
+use broker_core::Fault;
+use cluster_k8s::objects::{Adapted, containers, group, is, name, project_as, title};
+use format_json::{entries, items, text};
 use serde_json::Value;
 
 /// OpenShift's built-in groups. Others that end the same way belong to operators, which run anywhere.
@@ -82,7 +80,7 @@ pub(crate) fn outside_services<'a>(objects: &'a [Value], namespace: &'a str) -> 
 impl Conversion {
     /// Converts objects for `namespace`. `services` are live ones that Routes may point at.
     /// A refusal names every object and field that stands in the way.
-    pub fn convert(&self, objects: Vec<Value>, namespace: &str, services: Vec<Value>) -> Result<Adapted, Stop> {
+    pub fn convert(&self, objects: Vec<Value>, namespace: &str, services: Vec<Value>) -> Result<Adapted, Fault> {
         let is_consulted = |object: &&Value| {
             ["Service", "ImageStream", "ImageStreamTag", "DeploymentConfig"].contains(&text(&object["kind"]))
         };
@@ -105,7 +103,7 @@ impl Conversion {
         let mut context = Context { settings: self, namespace, known, port_numbers, adapted: Adapted::default() };
         let mistakes =
             objects.iter().filter_map(|object| Some(format!("{}: {}", title(object), context.convert(object).err()?)));
-        Stop::unless_empty(mistakes.collect())?;
+        Fault::unless_empty(mistakes.collect())?;
         Ok(context.adapted)
     }
 }

@@ -1,10 +1,8 @@
 //! Routes as Ingresses or HTTPRoutes.
 
-use broker_core::{
-    ids,
-    json::{at, entries, is_blank, items, text, without_nulls},
-};
+use broker_core::ids;
 use cluster_k8s::objects::{freeze_exposed, name};
+use format_json::{at, entries, is_blank, items, text, without_nulls};
 use serde_json::{Value, json};
 
 use super::{Context, namespace_of};

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
-use broker_core::lock;
+use broker_core::{Fault, lock};
 use client_kubernetes::{Error, Method};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Objects, Plan, Reference, check::Change, for_all, patch};
-use crate::Stop;
 
 /// A new definition takes a moment to be served.
 const DEFINITION_LAG: ConstantBuilder =
@@ -51,14 +50,14 @@ impl Plan {
 
 impl Objects {
     /// Makes the changes. After a failure it can be undone, or planned and applied again.
-    pub(crate) async fn apply(&self, plan: &Plan, report: Report<'_>) -> Result<(), Stop> {
+    pub(crate) async fn apply(&self, plan: &Plan, report: Report<'_>) -> Result<(), Fault> {
         for stage in plan.changes.chunk_by(|a, b| a.reference.stage() == b.reference.stage()) {
             for_all(stage, |change| self.make(change, report)).await.into_iter().collect::<Result<(), _>>()?;
         }
         Ok(())
     }
 
-    async fn make(&self, change: &Change, report: Report<'_>) -> Result<(), Stop> {
+    async fn make(&self, change: &Change, report: Report<'_>) -> Result<(), Fault> {
         let (method, path) = change.request();
         let call = || self.call(change.reference.to_string(), method.clone(), &path, Some(&change.body));
         let stored = match call
@@ -69,7 +68,7 @@ impl Objects {
             Err(error) if error.is_already_exists() => match self.read_own(&change.reference).await? {
                 // The reply to an earlier attempt was lost.
                 Some((_, stored)) => stored,
-                None => return Err(Stop::Refused(error.to_string())),
+                None => return Err(Fault::permanent(error.to_string())),
             },
             stored => stored?,
         };
@@ -82,7 +81,7 @@ impl Objects {
     }
 
     /// Puts back what a plan found, however far it was applied.
-    pub(crate) async fn undo(&self, undo: &Undo, report: Report<'_>) -> Result<(), Stop> {
+    pub(crate) async fn undo(&self, undo: &Undo, report: Report<'_>) -> Result<(), Fault> {
         // The plan may have defined new kinds.
         lock(&self.discovered).clear();
         let restored = for_all(&undo.patches, |(reference, patch)| async move {

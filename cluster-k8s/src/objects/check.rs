@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use broker_core::json::{at, entries, items_mut, take, text, without_nulls};
+use broker_core::Fault;
 use client_kubernetes::{Kind, Method};
+use format_json::{at, entries, items_mut, take, text, without_nulls};
 use serde_json::Value;
 
 use super::{OWNER_LABEL, Objects, Reference, for_all, is, is_retired, legacy, modernize, name, patch, title};
-use crate::Stop;
 
 /// What a server sets, and an exported object still carries.
 const SERVER_FIELDS: [&str; 6] =
@@ -62,7 +62,7 @@ fn defined_in(all: &[&Value], object: &Value) -> Option<Kind> {
     let defines = |spec: &&Value| {
         let has_version =
             |version: &Value| object["apiVersion"] == format!("{}/{}", text(&spec["group"]), text(&version["name"]));
-        spec["names"]["kind"] == object["kind"] && broker_core::json::items(&spec["versions"]).iter().any(has_version)
+        spec["names"]["kind"] == object["kind"] && format_json::items(&spec["versions"]).iter().any(has_version)
     };
     let spec = all.iter().map(|definition| &definition["spec"]).find(defines)?;
     let [api_version, plural] = [&object["apiVersion"], &spec["names"]["plural"]].map(|field| text(field).to_owned());
@@ -70,25 +70,25 @@ fn defined_in(all: &[&Value], object: &Value) -> Option<Kind> {
 }
 
 /// Gathers every refusal, so that one run shows them all.
-fn all_or_refusals<T>(results: Vec<Result<T, Stop>>) -> Result<Vec<T>, Stop> {
+fn all_or_refusals<T>(results: Vec<Result<T, Fault>>) -> Result<Vec<T>, Fault> {
     let (mut values, mut mistakes) = (Vec::new(), Vec::new());
     for result in results {
         match result {
             Ok(value) => values.push(value),
-            Err(Stop::Refused(mistake)) => mistakes.push(mistake),
+            Err(mistake) if mistake.is_permanent() => mistakes.push(mistake.to_string()),
             Err(fault) => return Err(fault),
         }
     }
-    Stop::unless_empty(mistakes).map(|()| values)
+    Fault::unless_empty(mistakes).map(|()| values)
 }
 
 impl Objects {
-    async fn kind_of(&self, object: &Value) -> Result<Option<Kind>, Stop> {
+    async fn kind_of(&self, object: &Value) -> Result<Option<Kind>, Fault> {
         Ok(self.kind(text(&object["apiVersion"]), text(&object["kind"])).await?)
     }
 
     /// Converts objects for this cluster, and has the server try each one without keeping it.
-    pub async fn check(&self, objects: Vec<Value>) -> Result<Plan, Stop> {
+    pub async fn check(&self, objects: Vec<Value>) -> Result<Plan, Fault> {
         let mut due = HashSet::new();
         for object in objects.iter().filter(|object| is_retired(object)) {
             if self.kind_of(object).await?.is_none()
@@ -111,14 +111,14 @@ impl Objects {
         changes.sort_by_key(|change| change.reference.stage());
         let mut seen = HashSet::new();
         if let Some(repeated) = changes.iter().find(|change| !seen.insert(change.reference.identity())) {
-            return Err(Stop::Refused(format!("{} is given twice", repeated.reference)));
+            return Err(Fault::permanent(format!("{} is given twice", repeated.reference)));
         }
         all_or_refusals(for_all(&changes, |change| self.try_out(change, &changes)).await)?;
         Ok(Plan { changes, notes: [modern.notes, adapted.notes].concat() })
     }
 
-    async fn change(&self, object: &Value, definitions: &[&Value]) -> Result<Change, Stop> {
-        let refuse = |cause: String| Stop::Refused(format!("{}: {cause}", title(object)));
+    async fn change(&self, object: &Value, definitions: &[&Value]) -> Result<Change, Fault> {
+        let refuse = |cause: String| Fault::permanent(format!("{}: {cause}", title(object)));
         let served = self.kind_of(object).await?;
         let awaits_definition = served.is_none();
         let kind = served.or_else(|| defined_in(definitions, object)).ok_or_else(|| {
@@ -187,7 +187,7 @@ impl Objects {
         wanted
     }
 
-    async fn try_out(&self, change: &Change, all: &[Change]) -> Result<(), Stop> {
+    async fn try_out(&self, change: &Change, all: &[Change]) -> Result<(), Fault> {
         if change.awaits_definition {
             return Ok(());
         }

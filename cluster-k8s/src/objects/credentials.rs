@@ -1,15 +1,12 @@
 //! Credentials from `template.openshift.io/expose-` annotations.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use broker_core::{
-    Job, Results, Values,
-    json::{at, entries, text},
-    jsonpath::{self, Part},
-};
+use broker_core::{Fault, Job, Results, Values};
+use format_json::{at, entries, text};
+use format_jsonpath::Part;
 use serde_json::Value;
 
 use super::{Objects, Reference, for_all, is, title};
-use crate::Stop;
 
 pub(super) const EXPOSE: &str = "template.openshift.io/expose-";
 const EXPOSE_ENCODED: &str = "template.openshift.io/base64-expose-";
@@ -32,7 +29,7 @@ fn evaluate(template: &str, object: &Value) -> Result<String, String> {
             _ => Err("a path must find one string, number or boolean".to_owned()),
         },
     };
-    jsonpath::evaluate(template, object).map_err(|error| error.to_string())?.into_iter().map(part).collect()
+    format_jsonpath::evaluate(template, object).map_err(|error| error.to_string())?.into_iter().map(part).collect()
 }
 
 /// The credentials that an object's annotations name.
@@ -62,17 +59,17 @@ pub fn exposed(object: &Value) -> Result<Vec<(String, String)>, String> {
 /// Replaces the paths in an object's annotations by their values, so that they survive a conversion.
 pub fn freeze_exposed(object: &mut Value) -> Result<(), String> {
     for (name, value) in exposed(object)? {
-        broker_core::json::take(object, &["metadata", "annotations", &format!("{EXPOSE_ENCODED}{name}")]);
+        format_json::take(object, &["metadata", "annotations", &format!("{EXPOSE_ENCODED}{name}")]);
         *at(object, &["metadata", "annotations", &format!("{EXPOSE}{name}")]) = value.replace('{', r#"{"{"}"#).into();
     }
     Ok(())
 }
 
 /// All that some objects expose.
-pub(super) fn gather<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Result<Values, Stop> {
+pub(super) fn gather<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Result<Values, Fault> {
     let mut credentials = Values::default();
     for object in objects {
-        let refuse = |cause| Stop::Refused(format!("{}: {cause}", title(object)));
+        let refuse = |cause| Fault::permanent(format!("{}: {cause}", title(object)));
         for (name, value) in exposed(object).map_err(refuse)? {
             if credentials.insert(name.clone(), value.into()).is_some() {
                 return Err(refuse(format!("another annotation exposes {name} too")));
@@ -83,10 +80,10 @@ pub(super) fn gather<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Result
 }
 
 /// The results of a bind that found `credentials` exposed.
-pub(crate) fn bind_results(job: &Job, credentials: Values) -> Result<Results, Stop> {
+pub(crate) fn bind_results(job: &Job, credentials: Values) -> Result<Results, Fault> {
     match credentials.is_empty() {
         true => {
-            Err(Stop::Refused(format!("it has no credentials: none of its objects has an annotation {EXPOSE}NAME")))
+            Err(Fault::permanent(format!("it has no credentials: none of its objects has an annotation {EXPOSE}NAME")))
         }
         false => Ok(Results::of_bind(job, credentials)),
     }
@@ -94,14 +91,14 @@ pub(crate) fn bind_results(job: &Job, credentials: Values) -> Result<Results, St
 
 impl Objects {
     /// What the objects expose as they are now.
-    pub(crate) async fn credentials(&self, references: &[Reference]) -> Result<Values, Stop> {
+    pub(crate) async fn credentials(&self, references: &[Reference]) -> Result<Values, Fault> {
         let exposing =
             references.iter().filter(|reference| EXPOSING_KINDS.iter().any(|(_, kind)| *kind == reference.kind));
         let read = for_all(exposing, |reference| async move {
             self.read_own(reference)
                 .await?
                 .map(|(_, live)| live)
-                .ok_or_else(|| Stop::Refused(format!("{reference} has been deleted")))
+                .ok_or_else(|| Fault::permanent(format!("{reference} has been deleted")))
         });
         gather(&read.await.into_iter().collect::<Result<Vec<_>, _>>()?)
     }

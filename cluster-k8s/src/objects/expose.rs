@@ -2,23 +2,23 @@
 
 use std::time::Duration;
 
+use broker_core::Fault;
 use client_kubernetes::escape;
 use serde_json::json;
 
 use super::{Objects, credentials::EXPOSE};
-use crate::Stop;
 
 const HOST_PATIENCE: Duration = Duration::from_secs(60);
 
 impl Objects {
     /// Exposes a Service over HTTPS, on a named port or its only one, and returns the URL.
     /// What does that belongs to the Service, and goes when the Service does.
-    pub async fn expose(&self, service: &str, port: Option<&str>) -> Result<String, Stop> {
+    pub async fn expose(&self, service: &str, port: Option<&str>) -> Result<String, Fault> {
         let (what, path) = (
             format!("Service {service}"),
             format!("/api/v1/namespaces/{}/services/{}", escape(&self.namespace), escape(service)),
         );
-        let live = self.read(&what, &path).await?.ok_or_else(|| Stop::Refused(format!("there is no {what}")))?;
+        let live = self.read(&what, &path).await?.ok_or_else(|| Fault::permanent(format!("there is no {what}")))?;
         let route = json!({
             "apiVersion": "route.openshift.io/v1",
             "kind": "Route",

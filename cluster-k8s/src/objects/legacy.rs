@@ -1,6 +1,6 @@
 //! Repairs objects of API versions that clusters no longer serve.
 
-use broker_core::json::{at, is_blank, take, text};
+use format_json::{at, is_blank, take, text};
 use serde_json::{Value, json};
 
 use super::{Adapted, roles};
@@ -60,7 +60,7 @@ pub(super) fn upgraded(old: &Value) -> Option<Value> {
 
 /// Turns OpenShift's own roles into RBAC, of which they are only a view, and upgrades the objects
 /// for which `is_due` holds. Every mistake names its object and field.
-pub fn modernize(objects: Vec<Value>, is_due: impl Fn(&Value) -> bool) -> Result<Adapted, crate::Stop> {
+pub fn modernize(objects: Vec<Value>, is_due: impl Fn(&Value) -> bool) -> Result<Adapted, broker_core::Fault> {
     let (mut adapted, mut mistakes) = (Adapted::default(), Vec::new());
     for object in objects {
         if super::group(&object) == "authorization.openshift.io" && ROLES.contains(&text(&object["kind"])) {
@@ -76,5 +76,5 @@ pub fn modernize(objects: Vec<Value>, is_due: impl Fn(&Value) -> bool) -> Result
             adapted.objects.push(object);
         }
     }
-    crate::Stop::unless_empty(mistakes).map(|()| adapted)
+    broker_core::Fault::unless_empty(mistakes).map(|()| adapted)
 }

@@ -19,11 +19,12 @@ use std::{
 
 pub use apply::Report;
 pub(crate) use apply::Undo;
-use broker_core::{json::text, lock};
+use broker_core::lock;
 pub use check::Plan;
 use client_kubernetes::{Cluster, Error, Kind, Method, Step, patiently};
 pub(crate) use credentials::bind_results;
 pub use credentials::{exposed, freeze_exposed};
+use format_json::text;
 pub use legacy::{is_retired, modernize};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

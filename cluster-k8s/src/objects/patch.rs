@@ -3,7 +3,7 @@
 //! Server-side apply would refuse the misplaced fields that published templates are full of, and
 //! does not work on several OpenShift kinds. So each object remembers which fields were set.
 
-use broker_core::json::{at, entries, is_blank, take, text};
+use format_json::{at, entries, is_blank, take, text};
 use serde_json::Value;
 
 use super::containers;

@@ -2,12 +2,12 @@
 
 use std::{pin::pin, time::Duration};
 
-use broker_core::json::{is_blank, items, text};
+use broker_core::Fault;
+use format_json::{is_blank, items, text};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{Objects, Reference, Report, group};
-use crate::Stop;
 
 const WAIT_ANNOTATION: &str = "template.alpha.openshift.io/wait-for-ready";
 const WAITED_KINDS: [&str; 9] =
@@ -98,7 +98,7 @@ fn readiness(object: &Value) -> Readiness {
 }
 
 impl Objects {
-    async fn look_at(&self, reference: &Reference) -> Result<Readiness, Stop> {
+    async fn look_at(&self, reference: &Reference) -> Result<Readiness, Fault> {
         let Some((path, live)) = self.read_own(reference).await? else {
             // A Job may delete itself as soon as it has ended.
             return Ok(if reference.kind == "Job" {
@@ -130,7 +130,7 @@ impl Objects {
         references: &[Reference],
         until: impl Future<Output = String>,
         report: Report<'_>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Fault> {
         let mut waiting: Vec<_> =
             references.iter().filter(|reference| WAITED_KINDS.contains(&reference.kind.as_str())).collect();
         let (started, mut until, mut shown) = (Instant::now(), pin!(until), String::new());
@@ -142,7 +142,7 @@ impl Objects {
                 match state? {
                     Readiness::Ready => {}
                     Readiness::Waiting(why) => obstacles.push((*reference, why)),
-                    Readiness::Failed(why) => return Err(Stop::Refused(format!("{reference} failed: {why}"))),
+                    Readiness::Failed(why) => return Err(Fault::permanent(format!("{reference} failed: {why}"))),
                 }
             }
             let Some(line) = obstacles.first().map(|(reference, why)| format!("waiting for {reference}: {why}")) else {
@@ -153,7 +153,7 @@ impl Objects {
             }
             (waiting, shown) = (obstacles.into_iter().map(|(reference, _)| reference).collect(), line);
             tokio::select! {
-                reason = &mut until => return Err(Stop::Refused(format!("{reason} while {shown}"))),
+                reason = &mut until => return Err(Fault::permanent(format!("{reason} while {shown}"))),
                 () = pause(started) => {}
             }
         }

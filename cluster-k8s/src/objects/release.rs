@@ -1,10 +1,8 @@
 //! The objects of a Helm release, found by the marks that Helm puts on each of them.
 
-use broker_core::{
-    Values,
-    json::{at, is_blank, items, text},
-};
+use broker_core::{Fault, Values};
 use client_kubernetes::{Kind, Method, Step};
+use format_json::{at, is_blank, items, text};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -15,10 +13,9 @@ use super::{
     readiness::pause,
     removal::PATIENCE,
 };
-use crate::Stop;
 
 impl Objects {
-    async fn members(&self, release: &str, kind_name: &str, kind: &Kind) -> Result<Vec<Value>, Stop> {
+    async fn members(&self, release: &str, kind_name: &str, kind: &Kind) -> Result<Vec<Value>, Fault> {
         let step = format!("listing {}", kind.plural);
         let path = format!("{}?labelSelector=app.kubernetes.io/managed-by%3DHelm", kind.collection(&self.namespace));
         // A role may leave out an optional kind, and then the release has none of it.
@@ -42,7 +39,7 @@ impl Objects {
     }
 
     /// What the objects of a release expose as they are now.
-    pub(crate) async fn release_credentials(&self, release: &str) -> Result<Values, Stop> {
+    pub(crate) async fn release_credentials(&self, release: &str) -> Result<Values, Fault> {
         let mut members = Vec::new();
         for (api_version, name) in EXPOSING_KINDS {
             if let Some(kind) = self.kind(api_version, name).await? {
@@ -53,7 +50,7 @@ impl Objects {
     }
 
     /// Every kind that lives in namespaces, by name. A group whose own server is down has none that can be reached.
-    async fn namespaced_kinds(&self) -> Result<Vec<(String, Kind)>, Stop> {
+    async fn namespaced_kinds(&self) -> Result<Vec<(String, Kind)>, Fault> {
         let groups = self.call("discovering the API groups".to_owned(), Method::GET, "/apis", None).await?;
         let versions = items(&groups["groups"]).iter().map(|group| text(&group["preferredVersion"]["groupVersion"]));
         let mut kinds = Vec::new();
@@ -67,7 +64,7 @@ impl Objects {
     }
 
     /// Deletes what `helm uninstall` would, and waits until it is gone.
-    pub(crate) async fn remove_release(&self, release: &str) -> Result<(), Stop> {
+    pub(crate) async fn remove_release(&self, release: &str) -> Result<(), Fault> {
         let (kinds, mut remains) = (self.namespaced_kinds().await?, Vec::new());
         let listings = for_all(&kinds, |(name, kind)| self.members(release, name, kind)).await;
         for ((_, kind), members) in kinds.iter().zip(listings) {
@@ -91,7 +88,7 @@ impl Objects {
                 while let Some(now) = self.read(reference, path).await?.filter(is_same) {
                     if started.elapsed() > PATIENCE {
                         let finalizers = &now["metadata"]["finalizers"];
-                        return Err(Stop::Refused(format!("{reference} is held by the finalizers {finalizers}")));
+                        return Err(Fault::permanent(format!("{reference} is held by the finalizers {finalizers}")));
                     }
                     pause(started).await;
                 }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use broker_core::json::items;
+use broker_core::Fault;
 use client_kubernetes::{Method, escape};
+use format_json::items;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{OWNER_LABEL, Objects, Reference, Report, for_all, is, name, pod_spec, readiness::pause};
-use crate::Stop;
 
 /// How long finalizers and terminating pods may hold up one stage.
 pub(super) const PATIENCE: Duration = Duration::from_secs(600);
@@ -16,7 +16,7 @@ const CLAIM: &str = "PersistentVolumeClaim";
 
 impl Objects {
     /// What is absent, or has since become someone else's, counts as deleted.
-    pub(crate) async fn remove(&self, references: &[Reference], report: Report<'_>) -> Result<(), Stop> {
+    pub(crate) async fn remove(&self, references: &[Reference], report: Report<'_>) -> Result<(), Fault> {
         // They stay while their pods do, and go first in case this is cut short.
         for claim in self.claims_of(references).await? {
             self.delete(&claim, &drop).await?;
@@ -25,14 +25,14 @@ impl Objects {
     }
 
     /// Removes what has left a template, but for volume claims, which it returns: an update must not destroy data.
-    pub(crate) async fn prune(&self, references: &[Reference], report: Report<'_>) -> Result<Vec<Reference>, Stop> {
+    pub(crate) async fn prune(&self, references: &[Reference], report: Report<'_>) -> Result<Vec<Reference>, Fault> {
         let (mut claims, others): (Vec<_>, Vec<_>) = references.iter().cloned().partition(|it| it.kind == CLAIM);
         claims.extend(self.claims_of(&others).await?);
         claims.iter().for_each(|claim| report(format!("{claim} kept")));
         self.remove_in_stages(&others, report).await.map(|()| claims)
     }
 
-    async fn remove_in_stages(&self, references: &[Reference], report: Report<'_>) -> Result<(), Stop> {
+    async fn remove_in_stages(&self, references: &[Reference], report: Report<'_>) -> Result<(), Fault> {
         let mut ordered: Vec<_> = references.iter().collect();
         ordered.sort_by_key(|reference| std::cmp::Reverse(reference.stage()));
         for stage in ordered.chunk_by(|a, b| a.stage() == b.stage()) {
@@ -47,7 +47,7 @@ impl Objects {
                 match self.read_own(reference).await? {
                     None => drop(held.pop()),
                     Some((_, live)) if started.elapsed() > PATIENCE => {
-                        return Err(Stop::Refused(format!(
+                        return Err(Fault::permanent(format!(
                             "{reference} is held by the finalizers {}",
                             live["metadata"]["finalizers"]
                         )));
@@ -60,7 +60,7 @@ impl Objects {
     }
 
     /// The claims that the StatefulSets among `references` have made, and would leave behind.
-    async fn claims_of(&self, references: &[Reference]) -> Result<Vec<Reference>, Stop> {
+    async fn claims_of(&self, references: &[Reference]) -> Result<Vec<Reference>, Fault> {
         let mut claims = Vec::new();
         for reference in references.iter().filter(|reference| reference.kind == "StatefulSet") {
             let set = self.read_own(reference).await?.map(|(_, live)| live).unwrap_or_default();
@@ -90,7 +90,7 @@ impl Objects {
     }
 
     /// Returns whether there was anything to delete.
-    async fn delete(&self, reference: &Reference, report: Report<'_>) -> Result<bool, Stop> {
+    async fn delete(&self, reference: &Reference, report: Report<'_>) -> Result<bool, Fault> {
         let Some((path, live)) = self.read_own(reference).await? else { return Ok(false) };
         if self.delete_live(reference, &path, &live).await? {
             report(format!("{reference} deleted"));
@@ -99,7 +99,7 @@ impl Objects {
     }
 
     /// Starts to delete exactly this object. Returns whether it was still there.
-    pub(super) async fn delete_live(&self, reference: &Reference, path: &str, live: &Value) -> Result<bool, Stop> {
+    pub(super) async fn delete_live(&self, reference: &Reference, path: &str, live: &Value) -> Result<bool, Fault> {
         // In the foreground, a workload is gone only when its pods are.
         let policy = if pod_spec(live).is_some() { "Foreground" } else { "Background" };
         let options = json!({"propagationPolicy": policy, "preconditions": {"uid": live["metadata"]["uid"]}});

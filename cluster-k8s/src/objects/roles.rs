@@ -1,6 +1,6 @@
 //! `authorization.openshift.io` roles and bindings as RBAC.
 
-use broker_core::json::{at, is_blank, items, take, text};
+use format_json::{at, is_blank, items, take, text};
 use serde_json::{Value, json};
 
 const RBAC: &str = "rbac.authorization.k8s.io";

@@ -1,6 +1,6 @@
 //! Where things are in well-known objects.
 
-use broker_core::json::{at, items, take, text};
+use format_json::{at, items, take, text};
 use serde_json::{Value, json};
 
 /// The annotation with which a Kubernetes workload follows an image stream.

@@ -1,14 +1,14 @@
 //! What a chart needs besides the runner's pod.
 
 use broker_core::{
-    Problem, Results, Values,
+    Fault, Results, Values,
     chart::{Pinned, release_name},
 };
 use client_kubernetes::create;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 
 use super::Run;
-use crate::{Stop, objects::bind_results};
+use crate::objects::bind_results;
 
 pub(super) const CHART_FOLDER: &str = "/var/run/bundle/chart";
 
@@ -22,16 +22,13 @@ impl Run<'_> {
         format!("{}-chart", self.sandbox.name)
     }
 
-    pub(super) async fn deliver_chart(&self) -> Result<(), Stop> {
+    pub(super) async fn deliver_chart(&self) -> Result<(), Fault> {
         let Some(chart) = self.chart_to_install() else { return Ok(()) };
         let source = self
             .charts
             .get(&chart.source)
-            .ok_or_else(|| Stop::Refused(format!("its chart's source {} is no longer configured", chart.source)))?;
-        let package = source.fetch(chart).await.map_err(|problem| match problem {
-            Problem::Invalid(cause) => Stop::Refused(cause),
-            Problem::Unreadable(fault) => fault.into(),
-        })?;
+            .ok_or_else(|| Fault::permanent(format!("its chart's source {} is no longer configured", chart.source)))?;
+        let package = source.fetch(chart).await?;
         let data = Some([("chart.tgz".to_owned(), ByteString(package.into()))].into());
         create(
             &self.sandbox.api(),
@@ -42,7 +39,7 @@ impl Run<'_> {
     }
 
     /// A binding needs no pod: its credentials are what the release's objects expose.
-    pub(super) async fn bind_release(&self) -> Result<Results, Stop> {
+    pub(super) async fn bind_release(&self) -> Result<Results, Fault> {
         if self.job.action.deletes() {
             return Ok(Results::default());
         }
@@ -51,14 +48,14 @@ impl Run<'_> {
     }
 
     /// Helm removes nothing when its record of a release is gone, and says that all is well.
-    pub(super) async fn remove_remains(&self) -> Result<(), Stop> {
+    pub(super) async fn remove_remains(&self) -> Result<(), Fault> {
         if self.sandbox.is_closed(&self.job.target.namespace).await? {
             return Ok(());
         }
         self.sandbox.objects(self.job, String::new())?.remove_release(&release_name(self.job)).await
     }
 
-    pub(super) async fn release_credentials(&self) -> Result<Values, Stop> {
+    pub(super) async fn release_credentials(&self) -> Result<Values, Fault> {
         self.sandbox.objects(self.job, String::new())?.release_credentials(&release_name(self.job)).await
     }
 }

@@ -21,7 +21,7 @@ use super::{
     seen::SeenPod,
     watch::Updates,
 };
-use crate::{Stop, fault};
+use crate::fault;
 
 const PROGRESS_ANNOTATION: &str = "apb_last_operation";
 /// How long a pod is trusted to be unchanged when the watch is silent.
@@ -57,7 +57,7 @@ impl Run<'_> {
     }
 
     /// The server refuses a patch whose UID is not the pod's.
-    async fn lift_gate(&self, uid: &str) -> Result<Option<Arc<SeenPod>>, Stop> {
+    async fn lift_gate(&self, uid: &str) -> Result<Option<Arc<SeenPod>>, Fault> {
         // Without managed fields the pod is smaller, and the server tracks none for its later changes.
         let metadata = json!({"uid": uid, "managedFields": [{}]});
         let patch = Patch::Strategic(
@@ -71,7 +71,7 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn follow(&self, uid: &str, mut updates: Updates) -> Result<Outcome, Stop> {
+    pub(super) async fn follow(&self, uid: &str, mut updates: Updates) -> Result<Outcome, Fault> {
         let mut halted = pin!(self.journal.halted());
         let (mut shown, mut stuck_since, mut is_released) = (None, None, self.job.checkpoint.is_none());
         let mut latest = if is_released { self.lift_gate(uid).await? } else { self.read_pod(uid).await? };
@@ -136,7 +136,13 @@ impl Run<'_> {
     }
 
     /// Ends the pod before the outcome is stored, so that it cannot overlap the next operation.
-    async fn stop(&self, uid: &str, updates: &mut Updates, reason: String, mut has_run: bool) -> Result<Outcome, Stop> {
+    async fn stop(
+        &self,
+        uid: &str,
+        updates: &mut Updates,
+        reason: String,
+        mut has_run: bool,
+    ) -> Result<Outcome, Fault> {
         let mut exit = Exit { reason, ..Exit::default() };
         if has_run {
             self.read_log(&mut exit).await;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use broker_core::{
-    Values,
+    Fault, Values,
     bundle::{self, Interface, is_file_name},
     ids,
 };
@@ -16,7 +16,7 @@ use k8s_openapi::{
 use serde_json::{Value, json};
 
 use super::Run;
-use crate::{Stop, object};
+use crate::object;
 
 pub(super) const VARS_VARIABLE: &str = "BUNDLE_EXTRA_VARS";
 /// The key of the input Secret that says which state a classic bundle was given: each file's digest.
@@ -97,11 +97,11 @@ impl Run<'_> {
 
     /// Adds a classic bundle's argument to `first`, and makes the ConfigMap in which it changes its state.
     /// Returns its files.
-    async fn classic_input(&self, first: &mut Parcel) -> Result<BTreeMap<String, Bytes>, Stop> {
+    async fn classic_input(&self, first: &mut Parcel) -> Result<BTreeMap<String, Bytes>, Fault> {
         let (state, argument) = (&self.job.state, bundle::contract_argument(&self.vars()));
         if argument.len() > MAX_ARGUMENT_BYTES {
             let limit = MAX_ARGUMENT_BYTES >> 10;
-            return Err(Stop::Refused(format!("its variables pass the {limit} KiB that an argument can hold")));
+            return Err(Fault::permanent(format!("its variables pass the {limit} KiB that an argument can hold")));
         }
         first.add(format!("env.{VARS_VARIABLE}"), argument);
         let (mut texts, mut size) = (BTreeMap::new(), 0);
@@ -122,7 +122,7 @@ impl Run<'_> {
         Ok(files.filter_map(|(path, bytes)| Some((path.strip_prefix("state/")?.to_owned(), bytes))).collect())
     }
 
-    pub(super) async fn create_input(&self) -> Result<Input, Stop> {
+    pub(super) async fn create_input(&self) -> Result<Input, Fault> {
         let (sandbox, job, mut first) = (self.sandbox, self.job, Parcel::default());
         sandbox
             .site

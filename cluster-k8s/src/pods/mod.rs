@@ -32,7 +32,7 @@ use tokio::sync::Notify;
 use watch::PodWatch;
 
 use crate::{
-    Site, Stop,
+    Site,
     sandbox::{self, Sandbox},
 };
 
@@ -89,10 +89,10 @@ impl PodRunner {
             None => match run.prepare().await {
                 Ok(uid) => uid,
                 // The first pod's checkpoint would make the engine try for ever.
-                Err(Stop::Fault(fault)) if run.stand_in && run.has_overstayed() => {
+                Err(fault) if !fault.is_permanent() && run.stand_in && run.has_overstayed() => {
                     return Ok(Err(Failure::new(format!("its second pod could not be started: {fault}"))));
                 }
-                Err(stop) => return stop.into_outcome(Failure::before_start),
+                Err(fault) => return crate::outcome_of(fault, Failure::before_start),
             },
         };
         let live_log = async {
@@ -101,7 +101,7 @@ impl PodRunner {
         };
         tokio::select! {
             biased;
-            ended = run.follow(&uid, updates) => ended.or_else(|stop| stop.into_outcome(Failure::new)),
+            ended = run.follow(&uid, updates) => ended.or_else(|fault| crate::outcome_of(fault, Failure::new)),
             never = live_log => match never {},
         }
     }
@@ -123,7 +123,7 @@ impl Run<'_> {
     }
 
     /// The operator's Secrets with these names.
-    async fn originals(&self, names: &[String]) -> Result<Vec<Secret>, Stop> {
+    async fn originals(&self, names: &[String]) -> Result<Vec<Secret>, Fault> {
         let site = self.sandbox.site;
         let api = &site.cluster.within::<Secret>(&site.settings.namespace);
         let read =
@@ -131,7 +131,7 @@ impl Run<'_> {
         Ok(futures::future::try_join_all(names.iter().map(String::as_str).map(read)).await?)
     }
 
-    async fn redactor(&self) -> Result<Redactor, Stop> {
+    async fn redactor(&self) -> Result<Redactor, Fault> {
         let (settings, job) = (&self.sandbox.site.settings, self.job.clone());
         let mut redactor = in_background(move || Redactor::for_job(&job)).await?;
         for name in settings.secrets_of(&self.job.service) {
@@ -148,7 +148,7 @@ impl Run<'_> {
     }
 
     /// Makes everything up to the gated pod, and stores that pod's UID.
-    async fn prepare(&self) -> Result<String, Stop> {
+    async fn prepare(&self) -> Result<String, Fault> {
         let (sandbox, job, settings) = (self.sandbox, self.job, &self.sandbox.site.settings);
         let wanted = [settings.secrets_of(&job.service), &settings.pull_secrets].concat();
         let originals = self.originals(&wanted).await?;
@@ -186,7 +186,7 @@ impl Runner for PodRunner {
             started: Notify::new(),
         };
         if job.binding.is_some() && run.container.chart.is_some() {
-            return run.bind_release().await.map(Ok).or_else(|stop| stop.into_outcome(Failure::before_start));
+            return run.bind_release().await.map(Ok).or_else(|fault| crate::outcome_of(fault, Failure::before_start));
         }
         let outcome = self.run_pod(&run, checkpoint.map(|checkpoint| checkpoint.uid)).await?;
 

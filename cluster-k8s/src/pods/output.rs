@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, io::Read};
 
 use broker_core::{
-    Values,
+    Fault, Values,
     bundle::{Exit, Interface, is_result},
     ids,
 };
@@ -13,7 +13,6 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 use kube::api::LogParams;
 
 use super::{Run, in_background, input::GIVEN_STATE_KEY, manifest::CONTAINER_NAME};
-use crate::Stop;
 
 /// The key that says in how many further Secrets the results came, as one tar archive.
 const PARTS_KEY: &str = "parts";
@@ -60,7 +59,7 @@ fn unpack(archives: &[u8], exit: &mut Exit) -> std::io::Result<bool> {
 }
 
 impl Run<'_> {
-    async fn secret(&self, name: &str) -> Result<Option<Data>, Stop> {
+    async fn secret(&self, name: &str) -> Result<Option<Data>, Fault> {
         let secrets = self.sandbox.api::<Secret>();
         let secret = patiently("reading the bundle's results", || secrets.get_opt(name)).await?;
         let data = |secret: Secret| secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect();
@@ -68,7 +67,7 @@ impl Run<'_> {
     }
 
     /// Adds the results to `exit`. A pod that was killed has only the state that it published while it ran.
-    pub(super) async fn read_results(&self, mut exit: Exit) -> Result<Exit, Stop> {
+    pub(super) async fn read_results(&self, mut exit: Exit) -> Result<Exit, Fault> {
         let name = self.pod_name();
         let (mut published, state) = tokio::try_join!(self.secret(&name), self.changed_state())?;
         if published.is_none() && exit.code != Some(0) && self.container.interface == Interface::Files {
@@ -97,7 +96,7 @@ impl Run<'_> {
     }
 
     /// Only the keys that this run changed: a concurrent bind may have changed the others since.
-    async fn changed_state(&self) -> Result<Data, Stop> {
+    async fn changed_state(&self) -> Result<Data, Fault> {
         if self.container.interface == Interface::Files {
             return Ok(Data::new());
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use broker_core::{
-    Outcome, Redactor,
+    Fault, Outcome, Redactor,
     bundle::{self, Exit, Interface},
     ids,
 };
@@ -12,7 +12,6 @@ use kube::ResourceExt;
 use tokio::time::Instant;
 
 use super::{Run, in_background, seen::SeenPod};
-use crate::Stop;
 
 const DASHBOARD_ANNOTATION: &str = "apb_dashboard_url";
 const EXPOSE_FILE: &str = "expose";
@@ -21,10 +20,10 @@ const FAULT_PATIENCE: Duration = Duration::from_secs(120);
 const FAULT_PAUSE: Duration = Duration::from_secs(2);
 
 impl Run<'_> {
-    pub(super) async fn conclude(&self, pod: Option<&SeenPod>, exit: Exit) -> Result<Outcome, Stop> {
+    pub(super) async fn conclude(&self, pod: Option<&SeenPod>, exit: Exit) -> Result<Outcome, Fault> {
         let mut exit = match self.read_results(exit.clone()).await {
             // The sandbox may be on its way out, and the failure already has a better cause.
-            Err(Stop::Refused(_)) if exit.code != Some(0) => exit,
+            Err(fault) if fault.is_permanent() && exit.code != Some(0) => exit,
             read => read?,
         };
         // Runtime 1 has no exit code for an action that is not implemented.
@@ -70,7 +69,7 @@ impl Run<'_> {
         }
         if self.chart_to_install().is_some() {
             // What cannot be exposed fails the bind that asks for it.
-            let exposed = self.insist(|| async { Stop::unless_refused(self.release_credentials().await) }).await?;
+            let exposed = self.insist(|| async { Fault::unless_permanent(self.release_credentials().await) }).await?;
             let credentials = exposed.or(self.job.credentials.clone()).unwrap_or_default();
             exit.files.insert("credentials.json".to_owned(), credentials.to_json().into());
         }
@@ -83,7 +82,7 @@ impl Run<'_> {
     }
 
     /// Repeats a step through faults, but not for ever: the pod has ended, and its instance must be free again.
-    async fn insist<T, F: Future<Output = Result<T, Stop>>>(&self, step: impl Fn() -> F) -> Result<T, String> {
+    async fn insist<T, F: Future<Output = Result<T, Fault>>>(&self, step: impl Fn() -> F) -> Result<T, String> {
         let (started, is_delete) = (Instant::now(), self.job.action.deletes());
         loop {
             let result = tokio::select! {
@@ -93,15 +92,17 @@ impl Run<'_> {
             let gives_up = started.elapsed() > FAULT_PATIENCE.min(self.sandbox.site.settings.deadline)
                 || self.journal.halted().now_or_never().is_some();
             match result {
-                Err(Stop::Fault(fault)) if !gives_up => self.journal.progress(format!("trying again: {fault}")),
-                result => return result.map_err(|stop| stop.to_string()),
+                Err(fault) if !fault.is_permanent() && !gives_up => {
+                    self.journal.progress(format!("trying again: {fault}"))
+                }
+                result => return result.map_err(|fault| fault.to_string()),
             }
             tokio::time::sleep(FAULT_PAUSE).await;
         }
     }
 
     /// Takes `SERVICE` or `SERVICE:PORT`.
-    async fn expose(&self, request: &str) -> Result<String, Stop> {
+    async fn expose(&self, request: &str) -> Result<String, Fault> {
         let (service, port) = request.split_once(':').map_or((request, None), |(service, port)| (service, Some(port)));
         let owner = ids::digest(format!("{}\n{}", self.sandbox.site.broker_id, self.job.instance_id));
         self.sandbox.objects(self.job, owner)?.expose(service, port).await

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use base64::{Engine, prelude::BASE64_STANDARD};
+use broker_core::Fault;
 use client_kubernetes::{Error, create};
 use k8s_openapi::{
     ByteString,
@@ -13,7 +14,6 @@ use kube::api::AttachParams;
 use tokio::io::AsyncReadExt;
 
 use super::{Run, manifest::CONTAINER_NAME};
-use crate::Stop;
 
 const COMMAND: &str = "broker-bind-creds";
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -37,7 +37,7 @@ impl Run<'_> {
     }
 
     /// Puts the credentials where a runtime 2 bundle would have. Returns whether there were any.
-    pub(super) async fn collect_credentials(&self) -> Result<bool, Stop> {
+    pub(super) async fn collect_credentials(&self) -> Result<bool, Fault> {
         let Ok(Some(json)) = tokio::time::timeout(COMMAND_TIMEOUT, self.ask_for_credentials()).await else {
             return Ok(false);
         };

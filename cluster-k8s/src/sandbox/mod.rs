@@ -18,7 +18,7 @@ pub(crate) use removal::sweep;
 use serde_json::{Value, json};
 
 use crate::{
-    NewNamespace, Purpose, Site, Stop, object,
+    NewNamespace, Purpose, Site, object,
     objects::Objects,
     site::{BROKER_LABEL, OPERATION_LABEL},
 };
@@ -72,7 +72,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Makes the sandbox, after which the broker can create objects in it.
-    async fn create(&self, job: &Job) -> Result<(), Stop> {
+    async fn create(&self, job: &Job) -> Result<(), Fault> {
         let namespace =
             NewNamespace { name: self.name.clone(), labels: self.labels_for(job), purpose: Purpose::Sandbox };
         self.site.distribution.create_namespace(namespace).await?;
@@ -87,7 +87,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Gives the sandbox's account its role in the target. A delete does without, if that is closed.
-    async fn grant(&self, job: &Job) -> Result<(), Stop> {
+    async fn grant(&self, job: &Job) -> Result<(), Fault> {
         let target = &job.target.namespace;
         if job.target.dedicated && job.action == Action::Provision {
             let labels = [(BROKER_LABEL.to_owned(), self.site.broker_id.clone())].into();
@@ -100,7 +100,7 @@ impl<'a> Sandbox<'a> {
         match create(&self.site.cluster.within(target), &binding).await {
             Err(error) if error.is_namespace_closed() && job.action.deletes() => Ok(()),
             Err(error) if error.is_namespace_closed() => {
-                Err(Stop::Refused(format!("namespace {target} is terminating or gone")))
+                Err(Fault::permanent(format!("namespace {target} is terminating or gone")))
             }
             Err(error) => Err(error.into()),
             Ok(()) => Ok(()),
@@ -108,7 +108,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Makes the sandbox and its rights, one call at a time: in a burst, each further one would cost a connection.
-    pub(crate) async fn open(&self, job: &Job) -> Result<(), Stop> {
+    pub(crate) async fn open(&self, job: &Job) -> Result<(), Fault> {
         self.create(job).await?;
         self.grant(job).await
     }

@@ -1,5 +1,6 @@
 //! Lets a sandbox reach the pods of a target namespace that has network policies.
 
+use broker_core::Fault;
 use client_kubernetes::{Error, Step, create, patiently};
 use k8s_openapi::{
     api::networking::v1::{NetworkPolicy, NetworkPolicySpec},
@@ -12,11 +13,11 @@ use kube::{
 use serde_json::json;
 
 use super::Sandbox;
-use crate::{Stop, object, site::OPERATION_LABEL};
+use crate::{object, site::OPERATION_LABEL};
 
 impl Sandbox<'_> {
     /// A policy isolates each pod that it selects, so ours select only pods that are isolated already.
-    pub(crate) async fn open_network(&self, target: &str) -> Result<(), Stop> {
+    pub(crate) async fn open_network(&self, target: &str) -> Result<(), Fault> {
         let api = self.site.cluster.within::<NetworkPolicy>(target);
         let selectors = self.site.isolated_pods.get(target, || isolated_pods(&api)).await?;
         match selectors.is_empty() {
@@ -49,7 +50,7 @@ impl Sandbox<'_> {
 }
 
 /// The distinct selectors of a namespace's own ingress policies.
-async fn isolated_pods(api: &Api<NetworkPolicy>) -> Result<Vec<Option<LabelSelector>>, Stop> {
+async fn isolated_pods(api: &Api<NetworkPolicy>) -> Result<Vec<Option<LabelSelector>>, Fault> {
     let theirs = ListParams::default().labels(&format!("!{OPERATION_LABEL}"));
     let isolates =
         |spec: &NetworkPolicySpec| spec.policy_types.iter().flatten().any(|direction| direction == "Ingress");

@@ -13,7 +13,6 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use broker_core::{
     During, Fault, ids,
     store::{Change, Entry, Page, Selection, Store, StoreError, Version, Write},
-    yaml,
 };
 use client_kubernetes::{Cluster, Error, Step, create};
 use fence::Fence;
@@ -60,9 +59,9 @@ impl ClusterStore {
         let index = Index::new(Api::namespaced_with(cluster.watch_client(), namespace, &resource));
         let store = Self { api, watches, resource, name: name.to_owned(), fence, index };
         if !store.is_served().await? {
-            let definition = object(yaml::parse(DEFINITION).during("reading the resource type")?.to_json())?;
+            let definition = object(format_yaml::parse(DEFINITION).during("reading the resource type")?.to_json())?;
             create::<CustomResourceDefinition>(&cluster.all(), &definition).await.map_err(|error| {
-                Fault(format!("{error}; ask an administrator to apply cluster-k8s/crds/brokerrecords.yaml"))
+                Fault::new(format!("{error}; ask an administrator to apply cluster-k8s/crds/brokerrecords.yaml"))
             })?;
         }
         for _ in 0..INSTALL_POLLS {
@@ -71,7 +70,7 @@ impl ClusterStore {
             }
             tokio::time::sleep(INSTALL_POLL).await;
         }
-        Err(Fault("the cluster does not serve brokerrecords.chandler.io".to_owned()))
+        Err(Fault::new("the cluster does not serve brokerrecords.chandler.io"))
     }
 
     async fn is_served(&self) -> Result<bool, Fault> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use broker_core::{
-    During, Redactor,
+    During, Fault, Redactor,
     template::{Arguments, Template},
 };
 use client_kubernetes::{Cluster, Step, delete};
@@ -12,7 +12,7 @@ use kube::{Api, api::PostParams};
 
 use super::Inventory;
 use crate::{
-    Distribution, Stop,
+    Distribution,
     objects::{Objects, Plan, Reference, Report},
 };
 
@@ -47,10 +47,10 @@ impl Application {
         distribution: Arc<dyn Distribution>,
         namespace: &str,
         name: &str,
-    ) -> Result<Self, Stop> {
+    ) -> Result<Self, Fault> {
         let (secrets, secret_name) = (cluster.within::<Secret>(namespace), format!("chandler-template.{name}"));
         if name.is_empty() || !name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.')) {
-            return Err(Stop::Refused(format!(
+            return Err(Fault::permanent(format!(
                 "{name:?} cannot name an application; use lower-case letters, digits and `-`"
             )));
         }
@@ -65,7 +65,7 @@ impl Application {
                     .filter(|_| secret.type_.as_deref() == Some(SECRET_TYPE));
                 let inventory = json.and_then(|json| serde_json::from_slice(&json.0).ok());
                 inventory.ok_or_else(|| {
-                    Stop::Refused(format!("Secret {secret_name} is no inventory that this release can read"))
+                    Fault::permanent(format!("Secret {secret_name} is no inventory that this release can read"))
                 })?
             }
         };
@@ -80,7 +80,7 @@ impl Application {
         self.secret.metadata.resource_version.is_some()
     }
 
-    async fn record(&mut self, inventory: &Inventory) -> Result<(), Stop> {
+    async fn record(&mut self, inventory: &Inventory) -> Result<(), Fault> {
         let json = serde_json::to_vec(inventory).during("encoding the inventory")?;
         self.secret.data = Some([(SECRET_KEY.to_owned(), ByteString(json))].into());
         let (name, options) = (self.secret.metadata.name.clone().unwrap_or_default(), PostParams::default());
@@ -93,7 +93,7 @@ impl Application {
         Ok(())
     }
 
-    async fn forget(&self) -> Result<(), Stop> {
+    async fn forget(&self) -> Result<(), Fault> {
         Ok(delete(&self.secrets, self.secret.metadata.name.as_deref().unwrap_or_default()).await?)
     }
 
@@ -102,21 +102,21 @@ impl Application {
         template: &Template,
         given: &Arguments,
         report: Report<'_>,
-    ) -> Result<(Plan, Inventory, String), Stop> {
+    ) -> Result<(Plan, Inventory, String), Fault> {
         let mut next = self.inventory.clone();
         let (objects, message) = next.render(template, given, &self.name)?;
         let plan = self
             .objects
             .check(objects)
             .await
-            .map_err(|stop| Stop::Refused(redactor(template, given, &next).redact(&stop.to_string())))?;
+            .map_err(|fault| Fault::permanent(redactor(template, given, &next).redact(&fault.to_string())))?;
         plan.notes.iter().for_each(|note| report(format!("note: {note}")));
         next.objects = plan.references();
         Ok((plan, next, message))
     }
 
     /// Checks everything and says what would happen, changing nothing.
-    pub async fn rehearse(&self, template: &Template, given: &Arguments, report: Report<'_>) -> Result<(), Stop> {
+    pub async fn rehearse(&self, template: &Template, given: &Arguments, report: Report<'_>) -> Result<(), Fault> {
         let (plan, next, _) = self.plan(template, given, report).await?;
         plan.describe(report);
         Reference::except(&self.inventory.objects, &next.objects)
@@ -133,7 +133,7 @@ impl Application {
         given: &Arguments,
         until: Option<impl Future<Output = String>>,
         report: Report<'_>,
-    ) -> Result<String, Stop> {
+    ) -> Result<String, Fault> {
         let (plan, next, message) = self.plan(template, given, report).await?;
         let (existed, before) = (self.exists(), self.inventory.clone());
         // Written first, so that a command that is killed loses no password and no object.
@@ -151,7 +151,7 @@ impl Application {
                 self.objects.undo(&plan.undoing(), report).await?;
                 if existed { self.record(&before).await } else { self.forget().await }
             };
-            return Err(Stop::Refused(match undo.await {
+            return Err(Fault::permanent(match undo.await {
                 Ok(()) => format!("{cause}\nEvery change was undone."),
                 Err(second) => format!("{cause}\nThe changes could not all be undone: {second}"),
             }));
@@ -165,7 +165,7 @@ impl Application {
     }
 
     /// Deletes every object that was made under this name, and then the inventory.
-    pub async fn delete(self, report: Report<'_>) -> Result<(), Stop> {
+    pub async fn delete(self, report: Report<'_>) -> Result<(), Fault> {
         self.objects.remove(&self.inventory.objects, report).await?;
         self.forget().await
     }

@@ -7,18 +7,17 @@ mod source;
 pub use application::Application;
 use broker_core::{
     ids,
-    json::at,
     template::{Arguments, Template},
 };
+use format_json::at;
 pub use runner::TemplateRunner;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use source::ConfigMapSource;
 
-use crate::{
-    Stop,
-    objects::{Reference, is},
-};
+use broker_core::Fault;
+
+use crate::objects::{Reference, is};
 
 const GENERATED_BY: [&str; 3] = ["metadata", "annotations", "openshift.io/generated-by"];
 const APP_LABELS: [&str; 3] = ["app", "app.kubernetes.io/instance", "app.kubernetes.io/component"];
@@ -40,16 +39,16 @@ impl Inventory {
     }
 
     /// The template's objects and message. It keeps the values that the next use needs.
-    fn render(&mut self, template: &Template, given: &Arguments, name: &str) -> Result<(Vec<Value>, String), Stop> {
-        let values = template.resolve(given, &self.values).map_err(Stop::Refused)?;
+    fn render(&mut self, template: &Template, given: &Arguments, name: &str) -> Result<(Vec<Value>, String), Fault> {
+        let values = template.resolve(given, &self.values).map_err(Fault::permanent)?;
         let changed = |name: &String| self.values.get(name).zip(values.get(name)).is_some_and(|(old, new)| old != new);
         if let Some(parameter) = template.naming_parameters().into_iter().find(changed) {
-            return Err(Stop::Refused(format!(
+            return Err(Fault::permanent(format!(
                 "parameter {parameter} names objects of {name}, so another value would replace them and their data; keep its value, or make a second copy under another name"
             )));
         }
         self.values.extend(template.lasting(&values));
-        let mut processed = template.process(&values).map_err(Stop::Refused)?;
+        let mut processed = template.process(&values).map_err(Fault::permanent)?;
         let message = std::mem::take(&mut processed.message);
         let mut objects = processed.into_flat();
         mark(&mut objects, name);

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::Inventory;
 use crate::{
-    Site, Stop,
+    Site,
     objects::{Objects, Reference, Undo, bind_results},
     sandbox::Sandbox,
 };
@@ -88,7 +88,7 @@ impl Run<'_> {
     }
 
     /// Returns the objects that the template has now, once they are ready.
-    async fn apply(&mut self) -> Result<Vec<Reference>, Stop> {
+    async fn apply(&mut self) -> Result<Vec<Reference>, Fault> {
         let template: Template =
             serde_json::from_value(self.job.service.payload.clone()).during("reading the stored template")?;
         // A form sends an empty field for a value that is to be generated.
@@ -106,8 +106,8 @@ impl Run<'_> {
         if json!(inventory).to_string().len() > MAX_INVENTORY_BYTES
             || json!((&inventory, &undo)).to_string().len() > MAX_CHECKPOINT_BYTES
         {
-            return Err(Stop::Refused(
-                "it has too many objects, or changes too much at once, to be kept track of as a service".to_owned(),
+            return Err(Fault::permanent(
+                "it has too many objects, or changes too much at once, to be kept track of as a service",
             ));
         }
         self.checkpoint.inventory = inventory;
@@ -122,39 +122,43 @@ impl Run<'_> {
         Ok(wanted)
     }
 
-    async fn apply_or_undo(&mut self) -> Result<Results, Stop> {
+    async fn apply_or_undo(&mut self) -> Result<Results, Fault> {
         let attempt = match self.checkpoint.failure.clone() {
-            Some(cause) => Err(Stop::Refused(cause)),
+            Some(cause) => Err(Fault::permanent(cause)),
             None => self.apply().await,
         };
         match (attempt, self.checkpoint.undo.is_some()) {
             (Ok(objects), _) => {
                 let kept = self.objects.prune(&Reference::except(&self.before, &objects), &drop).await?;
                 // What cannot be exposed fails the bind that asks for it.
-                let credentials = Stop::unless_refused(self.objects.credentials(&objects).await)?;
+                let credentials = Fault::unless_permanent(self.objects.credentials(&objects).await)?;
                 Ok(Results {
                     credentials,
                     state: state(&Inventory { objects, ..self.checkpoint.inventory.clone() }.and(&kept)),
                     ..Results::default()
                 })
             }
-            (Err(Stop::Refused(cause)), true) => Err(self.undo(cause).await.unwrap_or_else(|fault| fault)),
-            (Err(stop), _) => Err(stop),
+            (Err(cause), true) if cause.is_permanent() => {
+                Err(self.undo(cause.to_string()).await.unwrap_or_else(|fault| fault))
+            }
+            (Err(fault), _) => Err(fault),
         }
     }
 
     /// Returns the refusal to report.
-    async fn undo(&mut self, cause: String) -> Result<Stop, Stop> {
+    async fn undo(&mut self, cause: String) -> Result<Fault, Fault> {
         self.checkpoint.failure = Some(cause.clone());
         self.save().await?;
-        let Some(undo) = &self.checkpoint.undo else { return Ok(Stop::Refused(cause)) };
+        let Some(undo) = &self.checkpoint.undo else { return Ok(Fault::permanent(cause)) };
         match self.objects.undo(undo, &drop).await {
-            Err(Stop::Refused(second)) => Ok(Stop::Refused(format!("{cause}; and it could not be undone: {second}"))),
-            undone => undone.map(|()| Stop::Refused(cause)),
+            Err(second) if second.is_permanent() => {
+                Ok(Fault::permanent(format!("{cause}; and it could not be undone: {second}")))
+            }
+            undone => undone.map(|()| Fault::permanent(cause)),
         }
     }
 
-    async fn act(&mut self, sandbox: &Sandbox<'_>) -> Result<Results, Stop> {
+    async fn act(&mut self, sandbox: &Sandbox<'_>) -> Result<Results, Fault> {
         sandbox.open(self.job).await?;
         match self.job.action {
             Action::Provision | Action::Update => self.apply_or_undo().await,
@@ -163,7 +167,7 @@ impl Run<'_> {
                 self.save().await?;
                 tokio::select! {
                     removed = self.objects.remove(&self.before, &drop) => removed.map(|()| Results::default()),
-                    () = self.journal.halted() => Err(Stop::Refused("it was stopped".to_owned())),
+                    () = self.journal.halted() => Err(Fault::permanent("it was stopped")),
                 }
             }
         }
@@ -190,20 +194,17 @@ impl Runner for TemplateRunner {
         let mut run = Run { job, journal, site: &self.site, objects, checkpoint, before };
         let result = match run.act(&sandbox).await {
             // A webhook that is down must not hold the instance, and its delete, for ever.
-            Err(Stop::Fault(fault)) => Err(run
+            Err(fault) if !fault.is_permanent() => Err(run
                 .until_stopped()
                 .now_or_never()
-                .map_or_else(|| fault.clone().into(), |why| Stop::Refused(format!("{why}: {fault}")))),
+                .map_or_else(|| fault.clone().into(), |why| Fault::permanent(format!("{why}: {fault}")))),
             result => result,
         };
         let kept = if job.binding.is_none() { state(&run.checkpoint.inventory) } else { StateChanges::default() };
-        match result {
-            Ok(results) => Ok(Ok(results)),
-            Err(Stop::Refused(cause)) => {
-                Ok(Err(Failure { state: kept, ..Failure::new(run.redactor().redact(&cause)) }))
-            }
-            Err(Stop::Fault(Fault(cause))) => Err(Fault(run.redactor().redact(&cause))),
-        }
+        result.map(Ok).or_else(|fault| {
+            let fault = fault.reworded(|message| run.redactor().redact(message));
+            crate::outcome_of(fault, |cause| Failure { state: kept, ..Failure::new(cause) })
+        })
     }
 
     async fn clean_up(&self, finished: &Finished) -> Result<(), Fault> {

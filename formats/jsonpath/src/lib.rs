@@ -4,19 +4,21 @@
 //! and `\.`, and a filter's `@` is optional. `range` is not supported.
 //!
 //! ```
-//! use broker_core::jsonpath::{Part, evaluate};
+//! use format_jsonpath::{Part, evaluate};
 //!
 //! let root = serde_json::json!({"ports": [{"name": "sql", "port": 5432}]});
 //! let parts = evaluate(r#"db:{.ports[?(@.name=="sql")].port}"#, &root)?;
 //! assert_eq!(parts, [Part::Text("db:"), Part::Matches(vec![&5432.into()])]);
-//! # Ok::<(), broker_core::jsonpath::Error>(())
+//! # Ok::<(), format_jsonpath::Error>(())
 //! ```
+
+#[cfg(test)]
+mod properties;
 
 use std::cmp::Ordering;
 
+use format_json::items;
 use serde_json::Value;
-
-use crate::json::items;
 
 /// Bounds the recursion of filters.
 const MAX_STEPS: usize = 64;

@@ -1,5 +1,8 @@
-use super::*;
-use crate::jsonpath::{Error, Part, evaluate};
+use proptest::prelude::*;
+use serde_json::Value;
+use test_strategies::*;
+
+use crate::{Error, Part, evaluate};
 
 proptest! {
     #![proptest_config(seeded())]

@@ -150,15 +150,18 @@ impl Plan {
         self
     }
 
-    pub(crate) fn create_schema(&self) -> &Schema {
+    /// The schema of a provision's parameters.
+    pub fn create_schema(&self) -> &Schema {
         &self.schemas.service_instance.create.parameters
     }
 
-    pub(crate) fn update_schema(&self) -> &Schema {
+    /// The schema of an update's parameters.
+    pub fn update_schema(&self) -> &Schema {
         &self.schemas.service_instance.update.parameters
     }
 
-    pub(crate) fn bind_schema(&self) -> &Schema {
+    /// The schema of a bind's parameters.
+    pub fn bind_schema(&self) -> &Schema {
         &self.schemas.service_binding.create.parameters
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
-use super::MaintenanceInfo;
+use crate::MaintenanceInfo;
 use crate::Values;
 
 /// Serde's own message for a wrong type would repeat the value, which may be a password.
@@ -18,7 +18,7 @@ fn object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Values, D::Error
 /// Generated Go clients send an empty object when they mean none.
 fn if_versioned<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<MaintenanceInfo>, D::Error> {
     let info = Value::deserialize(deserializer)?;
-    let is_absent = (info.is_object() || info.is_null()) && crate::json::is_blank(&info["version"]);
+    let is_absent = (info.is_object() || info.is_null()) && format_json::is_blank(&info["version"]);
     (!is_absent).then(|| serde_json::from_value(info).map_err(D::Error::custom)).transpose()
 }
 

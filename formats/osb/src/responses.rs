@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::MaintenanceInfo;
+use crate::MaintenanceInfo;
 use crate::Values;
 
 /// How a request that changes something ended.
@@ -110,9 +110,25 @@ pub struct LastOperation {
     /// After a failed update: whether it may be tried again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub update_repeatable: Option<bool>,
+    /// Chandler's extension: why it failed, where a program can act on that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<FailureReason>,
     /// Chandler's extension: the end of a running or failed run's output, redacted.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,
+}
+
+/// The failures that say something about the service, and not only about one run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum FailureReason {
+    /// The service does not have this action at all.
+    NotImplemented,
+    /// A rotation returned its predecessor's credentials.
+    SameCredentials,
+    /// One that a newer release knows.
+    #[serde(other)]
+    Other,
 }
 
 /// How far an operation is.

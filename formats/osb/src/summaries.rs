@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{MaintenanceInfo, State};
 use crate::Action;
+use crate::{MaintenanceInfo, State};
 
 /// An instance in any state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

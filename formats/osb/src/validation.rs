@@ -6,26 +6,27 @@ use std::{
 };
 
 use jsonschema::{PatternOptions, Validator, error::ValidationErrorKind};
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Refusal, Values, osb::Json};
+use crate::{FieldError, FieldErrors, Schema, Values};
 
-/// The `$schema` that every platform understands.
-const DRAFT_4: &str = "http://json-schema.org/draft-04/schema#";
-const MAX_REPORTED: usize = 5;
+const MAX_REPORTED: usize = 100;
 
-/// A JSON Schema for an object of parameters. It is compiled when first used.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Schema {
-    json: Json,
-    #[serde(skip)]
-    compiled: Arc<OnceLock<Result<Compiled, String>>>,
+pub(crate) type Lazy = Arc<OnceLock<Result<Compiled, String>>>;
+
+/// Why values did not pass a schema.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum SchemaError {
+    /// The schema itself is wrong.
+    #[error("the plan's schema is invalid: {0}")]
+    Broken(String),
+    /// The values are.
+    #[error(transparent)]
+    Values(FieldErrors),
 }
 
 #[derive(Debug)]
-struct Compiled {
+pub(crate) struct Compiled {
     validator: Validator,
     properties: Map<String, Value>,
     required: Vec<Value>,
@@ -33,22 +34,7 @@ struct Compiled {
 }
 
 impl Schema {
-    /// Takes a schema. Without `$schema` it is draft 4, and without `additionalProperties` it
-    /// refuses names that it does not declare.
-    pub fn new(mut schema: Value) -> Self {
-        if let Some(keywords) = schema.as_object_mut() {
-            keywords.entry("$schema").or_insert(DRAFT_4.into());
-            keywords.entry("type").or_insert("object".into());
-            keywords.entry("additionalProperties").or_insert(false.into());
-        }
-        Self { json: Json::from(&schema), compiled: Arc::default() }
-    }
-
-    pub(crate) fn size(&self) -> usize {
-        self.json.text().len()
-    }
-
-    fn compiled(&self) -> Result<&Compiled, Refusal> {
+    fn compiled(&self) -> Result<&Compiled, SchemaError> {
         let compiled = self.compiled.get_or_init(|| {
             let schema = self.json.value();
             // The `regex` engine takes linear time on any input.
@@ -56,72 +42,91 @@ impl Schema {
             Ok(Compiled {
                 validator: options.build(&schema).map_err(|error| error.to_string())?,
                 properties: schema["properties"].as_object().cloned().unwrap_or_default(),
-                required: crate::json::items(&schema["required"]).to_vec(),
+                required: format_json::items(&schema["required"]).to_vec(),
                 takes_other_names: schema["additionalProperties"] != false,
             })
         });
-        compiled.as_ref().map_err(|cause| Refusal::Unprocessable(format!("the plan's schema is invalid: {cause}")))
+        compiled.as_ref().map_err(|cause| SchemaError::Broken(cause.clone()))
     }
 
     /// Whether `name` may be given.
-    pub(crate) fn declares(&self, name: &str) -> Result<bool, Refusal> {
+    pub fn declares(&self, name: &str) -> Result<bool, SchemaError> {
         self.compiled().map(|compiled| compiled.takes_other_names || compiled.properties.contains_key(name))
     }
 
     /// Whether `name` must always be given.
-    pub(crate) fn requires(&self, name: &str) -> Result<bool, Refusal> {
+    pub fn requires(&self, name: &str) -> Result<bool, SchemaError> {
         self.compiled().map(|compiled| compiled.required.iter().any(|required| required == name))
     }
 
     /// The default of each parameter that has one.
-    pub fn defaults(&self) -> Result<Values, Refusal> {
+    pub fn defaults(&self) -> Result<Values, SchemaError> {
         let properties = self.compiled()?.properties.iter();
         Ok(properties.filter_map(|(name, property)| Some((name.clone(), property.get("default")?.clone()))).collect())
     }
 
     /// The names of the values that break a rule of their own.
-    pub(crate) fn misfits(&self, values: &Values) -> Result<BTreeSet<String>, Refusal> {
+    pub fn misfits(&self, values: &Values) -> Result<BTreeSet<String>, SchemaError> {
         let object = Value::from(values.clone());
         let errors = self.compiled()?.validator.iter_errors(&object);
-        Ok(errors.filter_map(|error| parameter_at(error.instance_path().as_str())).collect())
+        Ok(errors.filter_map(|error| keys_of(error.instance_path().as_str()).into_iter().next()).collect())
     }
 
     /// Checks the values of `all` that `given` names, and that nothing required is missing.
     ///
     /// The rest are defaults or stored values, which are not the caller's to get right.
-    pub fn check(&self, all: &Values, given: &Values) -> Result<(), Refusal> {
+    pub fn check(&self, all: &Values, given: &Values) -> Result<(), SchemaError> {
         let compiled = self.compiled()?;
         let undeclared = |name: &&String| !compiled.takes_other_names && !compiled.properties.contains_key(*name);
         if let Some(name) = given.keys().find(undeclared) {
             let known = compiled.properties.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             let known = if known.is_empty() { "none" } else { &known };
-            return Err(Refusal::Invalid(format!("unknown parameter {name:?}; the plan takes {known}")));
+            let description = format!("unknown parameter {name:?}; the plan takes {known}");
+            return Err(SchemaError::Values(FieldError::of_parameter(name, description).into()));
         }
         let object = Value::from(all.clone());
         let mistakes = compiled.validator.iter_errors(&object).filter_map(|error| {
-            let path = error.instance_path().as_str().trim_start_matches('/');
-            if path.is_empty() {
-                let is_old_name = matches!(error.kind(), ValidationErrorKind::AdditionalProperties { .. });
-                return (!is_old_name).then(|| error.masked_with("parameters").to_string());
+            let mut path = keys_of(error.instance_path().as_str());
+            let subject = match (path.first(), error.kind()) {
+                (None, ValidationErrorKind::AdditionalProperties { .. }) => return None,
+                (None, _) => "parameters".to_owned(),
+                (Some(name), _) if !given.contains_key(name) => return None,
+                (Some(_), _) => format!("parameter {:?}", error.instance_path().as_str().trim_start_matches('/')),
+            };
+            if let ValidationErrorKind::Required { property: Value::String(name) } = error.kind() {
+                path.push(name.clone());
             }
-            let name = parameter_at(error.instance_path().as_str())?;
-            given.contains_key(&name).then(|| error.masked_with(format!("parameter {path:?}")).to_string())
+            path.insert(0, "parameters".to_owned());
+            Some(FieldError { path, description: error.masked_with(subject).to_string() })
         });
         match mistakes.take(MAX_REPORTED).collect::<Vec<_>>() {
             mistakes if mistakes.is_empty() => Ok(()),
-            mistakes => Err(Refusal::Invalid(mistakes.join("; "))),
+            mistakes => Err(SchemaError::Values(FieldErrors(mistakes))),
         }
     }
 }
 
-/// The parameter that a JSON pointer leads into.
-fn parameter_at(pointer: &str) -> Option<String> {
-    Some(pointer.split('/').nth(1)?.replace("~1", "/").replace("~0", "~"))
+fn keys_of(pointer: &str) -> Vec<String> {
+    pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect()
 }
 
-impl Default for Schema {
-    /// A schema that takes no parameters.
-    fn default() -> Self {
-        Self::new(Map::new().into())
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_mistake_has_its_path_and_no_value() {
+        let properties = json!({"a/b": {"items": {"type": "integer"}}, "name": {}, "old": {"type": "integer"}});
+        let schema = Schema::new(json!({"properties": properties, "required": ["name"]}));
+        let given = Values::from([("a/b", json!([1, "hunter2"]))]);
+        let all = given.0.clone().into_iter().chain([("old".to_owned(), json!("not the caller's"))]).collect();
+
+        let Err(SchemaError::Values(errors)) = schema.check(&all, &given) else { panic!("it passed") };
+
+        let paths: BTreeSet<_> = errors.0.iter().map(|error| error.path.join(" ")).collect();
+        assert_eq!(Vec::from_iter(paths), ["parameters a/b 1", "parameters name"]);
+        assert!(!errors.to_string().contains("hunter2"));
     }
 }

@@ -27,11 +27,12 @@ impl Values {
         self.get(name)?.as_str()
     }
 
-    pub(crate) fn check_nesting(&self, subject: &str) -> Result<(), String> {
+    /// Says why a record could not hold them, if it could not. `subject` names them in that message.
+    pub fn check_nesting(&self, subject: &str) -> Result<(), String> {
         if self.values().any(|value| nesting(value) > MAX_NESTING) {
             return Err(format!("{subject} may be nested at most {MAX_NESTING} deep"));
         }
-        if self.iter().any(crate::json::is_reserved) {
+        if self.iter().any(format_json::is_reserved) {
             return Err(format!("{subject} may have no key that starts with $serde_json::"));
         }
         Ok(())

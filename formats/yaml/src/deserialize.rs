@@ -19,7 +19,7 @@ impl de::Error for Error {
 
 impl Error {
     /// Places an error that arose in `node`, which its parent holds under `key`.
-    pub(crate) fn within(mut self, node: &Node, key: &str) -> Self {
+    pub fn within(mut self, node: &Node, key: &str) -> Self {
         if self.line == 0 {
             self.line = node.line;
         }

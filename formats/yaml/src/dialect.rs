@@ -3,7 +3,7 @@
 use granit_parser::{ErrorKind, ScanError};
 
 /// The text with the place of `error` put right, on the same lines, if Go reads it as it is.
-pub(super) fn mend(text: &str, error: &ScanError) -> Option<String> {
+pub(crate) fn mend(text: &str, error: &ScanError) -> Option<String> {
     let (before, rest) = text.split_at_checked(error.marker().byte_offset()?)?;
     let mended = match error.kind() {
         ErrorKind::TabInBlockIndentation => return without_tabs_in_brackets(text, before.rfind('\n')? + 1),
@@ -24,7 +24,7 @@ fn without_tabs_in_brackets(text: &str, line_start: usize) -> Option<String> {
 }
 
 /// To Go these are line ends too, so at either end of a line they do nothing.
-pub(super) fn without_unicode_line_ends(text: &str) -> String {
+pub(crate) fn without_unicode_line_ends(text: &str) -> String {
     let is_end = |character| matches!(character, '\u{85}' | '\u{2028}' | '\u{2029}');
     let parts = text.split_inclusive(['\r', '\n']).flat_map(|line| {
         let (content, end) = line.split_at(line.trim_end_matches(['\r', '\n']).len());

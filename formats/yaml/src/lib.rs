@@ -6,6 +6,8 @@
 mod deserialize;
 mod dialect;
 mod parse;
+#[cfg(test)]
+mod properties;
 mod scalar;
 mod slips;
 #[cfg(test)]
@@ -15,9 +17,9 @@ mod text;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) use parse::{MAX_SERVICE_VALUES, MAX_VALUES, parse_leniently, parse_newest, parse_within};
+pub use parse::{MAX_SERVICE_VALUES, MAX_VALUES, VersionOf, parse_leniently, parse_newest, parse_within};
 pub use parse::{parse, parse_first};
-pub(crate) use slips::tidy;
+pub use slips::tidy;
 pub use text::{read_at_most, read_text, text};
 
 /// A mistake in a document.
@@ -122,7 +124,7 @@ impl Node {
     }
 
     /// A mapping's entries as Go's yaml.v1 meets them: merged ones in place, and none left out.
-    pub(crate) fn entries_in_place(&self) -> Vec<(&str, &Node)> {
+    pub fn entries_in_place(&self) -> Vec<(&str, &Node)> {
         let Kind::Map(written) = &self.kind else { return Vec::new() };
         let mut entries = Vec::new();
         for (key, node) in written {
@@ -137,7 +139,7 @@ impl Node {
     }
 
     /// A sequence's items, or this value alone.
-    pub(crate) fn one_or_many(&self) -> &[Node] {
+    pub fn one_or_many(&self) -> &[Node] {
         match &self.kind {
             Kind::List(items) => items,
             _ => std::slice::from_ref(self),
@@ -164,7 +166,7 @@ impl Node {
     }
 
     /// As [`entries`](Self::entries), for a caller that needs the mapping no more.
-    pub(crate) fn into_entries(self) -> Vec<(String, Node)> {
+    pub fn into_entries(self) -> Vec<(String, Node)> {
         match self.kind {
             Kind::Map(written) if !written.iter().any(|(key, node)| is_merge(key, node)) => written,
             _ => self.entries().into_iter().map(|(key, node)| (key.to_owned(), node.clone())).collect(),
@@ -172,7 +174,7 @@ impl Node {
     }
 
     /// As [`to_json`](Self::to_json), but a large document is never in memory twice.
-    pub(crate) fn into_json(self) -> Value {
+    pub fn into_json(self) -> Value {
         match self.kind {
             Kind::Scalar { .. } => self.to_json(),
             Kind::List(items) => items.into_iter().map(Node::into_json).collect(),

@@ -10,9 +10,9 @@ use super::{Error, Kind, MERGE_KEY, Node, dialect, slips};
 
 const MAX_DEPTH: usize = 64;
 /// Bounds the memory of a document, which its size does not: a value can take 2 bytes in a file and 700 as JSON.
-pub(crate) const MAX_VALUES: usize = 1_000_000;
+pub const MAX_VALUES: usize = 1_000_000;
 /// For what becomes one catalog entry, which has no room for more.
-pub(crate) const MAX_SERVICE_VALUES: usize = 250_000;
+pub const MAX_SERVICE_VALUES: usize = 250_000;
 /// How many bytes of values anchors and aliases may copy.
 const MAX_COPIED: usize = 16 << 20;
 /// How much may be read again after mending.
@@ -20,7 +20,8 @@ const MAX_REREAD: usize = 16 << 20;
 /// The depth of a chart's list of versions in an index.
 const VERSIONS_DEPTH: usize = 2;
 
-type VersionOf = fn(&Node) -> Option<Version>;
+/// Finds the version of one release in an index.
+pub type VersionOf = fn(&Node) -> Option<Version>;
 
 /// Reads a text that holds one document. An empty text is null.
 pub fn parse(text: &str) -> Result<Node, Error> {
@@ -32,12 +33,13 @@ pub fn parse_first(text: &str) -> Result<Node, Error> {
     parse_leniently(text).map(|(root, _)| root)
 }
 
-pub(crate) fn parse_within(text: &str, max_values: usize) -> Result<Node, Error> {
+/// As [`parse`], with a limit of the caller's on the number of values.
+pub fn parse_within(text: &str, max_values: usize) -> Result<Node, Error> {
     read(text, Rules { max_values, ..Rules::default() }, |reader| reader.only_document())
 }
 
 /// Reads all that the Automation Broker read, with a warning for what that leaves out.
-pub(crate) fn parse_leniently(text: &str) -> Result<(Node, Vec<Error>), Error> {
+pub fn parse_leniently(text: &str) -> Result<(Node, Vec<Error>), Error> {
     let text = &dialect::without_unicode_line_ends(text);
     read(text, Rules { max_values: MAX_SERVICE_VALUES, is_lenient: true, version_of: None }, |reader| {
         let root = reader.first_document()?;
@@ -48,8 +50,8 @@ pub(crate) fn parse_leniently(text: &str) -> Result<(Node, Vec<Error>), Error> {
     })
 }
 
-/// Reads a chart index. Each list of versions keeps only its newest, so that old ones cost no memory.
-pub(crate) fn parse_newest(text: &str, max_values: usize, version_of: VersionOf) -> Result<Node, Error> {
+/// Reads an index of releases. Each list of versions keeps only its newest, so that old ones cost no memory.
+pub fn parse_newest(text: &str, max_values: usize, version_of: VersionOf) -> Result<Node, Error> {
     let rules = Rules { max_values, is_lenient: false, version_of: Some(version_of) };
     read(text, rules, |reader| reader.only_document())
 }

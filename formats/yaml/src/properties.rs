@@ -1,5 +1,8 @@
-use super::*;
-use crate::yaml::{parse, read_text};
+use proptest::prelude::*;
+use serde_json::Value;
+use test_strategies::*;
+
+use crate::{parse, read_text};
 
 const SAMPLE: &str = "a: &a {b: [1, 'c', \"d\\n\"]}\ne:\n  <<: *a\n  f: |\n    g\n  h: !!str 5\ni:\n- - j\n- ? k\n";
 
@@ -32,7 +35,7 @@ proptest! {
     fn a_damaged_file_is_read_or_refused_by_line(file in damaged(SAMPLE)) {
         let errors = read_text(&file[..], "it", 1 << 20).and_then(|text| parse(&text));
         for error in errors.map_or_else(|error| vec![error], |root| root.slips()) {
-            prop_assert!(is_placed(&error, &file), "{error}");
+            prop_assert!(has_line(&file, error.line), "{error}");
         }
     }
 }

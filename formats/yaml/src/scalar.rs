@@ -2,11 +2,11 @@
 
 use serde_json::{Number, Value};
 
-pub(super) fn is_null(text: &str) -> bool {
+pub(crate) fn is_null(text: &str) -> bool {
     matches!(text, "" | "~" | "null" | "Null" | "NULL")
 }
 
-pub(super) fn resolve(text: &str) -> Value {
+pub(crate) fn resolve(text: &str) -> Value {
     match text {
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
@@ -16,7 +16,7 @@ pub(super) fn resolve(text: &str) -> Value {
 }
 
 /// As [`resolve`], but a number that JSON can spell keeps its digits.
-pub(super) fn resolve_exactly(text: &str) -> Value {
+pub(crate) fn resolve_exactly(text: &str) -> Value {
     match resolve(text) {
         Value::Number(rounded) => text.parse().unwrap_or(rounded).into(),
         other => other,

@@ -37,7 +37,7 @@ fn slip_in_key(key: &str, value: &Node) -> Option<String> {
 }
 
 /// A syntax error, with its likely cause. The parser notices some only a line later.
-pub(super) fn explain(text: &str, error: &ScanError) -> Error {
+pub(crate) fn explain(text: &str, error: &ScanError) -> Error {
     let (line, info) = (error.marker().line(), error.info());
     let near = text.lines().zip(1..).skip(line.saturating_sub(2)).take(2);
     let mut hints = near.filter_map(|(written, number)| {
@@ -95,7 +95,7 @@ impl Node {
 }
 
 /// Puts warnings in the file's order, each once, and no more than anyone would read.
-pub(crate) fn tidy(mut warnings: Vec<Error>) -> Vec<Error> {
+pub fn tidy(mut warnings: Vec<Error>) -> Vec<Error> {
     warnings.sort_by(|a, b| (a.line, &a.key, &a.cause).cmp(&(b.line, &b.key, &b.cause)));
     warnings.dedup();
     if let Some(line) = warnings.get(MAX_WARNINGS).map(|next| next.line) {
@@ -107,7 +107,7 @@ pub(crate) fn tidy(mut warnings: Vec<Error>) -> Vec<Error> {
 
 impl Error {
     /// A key that seems to be missing may be there, with an invisible character beside it.
-    pub(crate) fn or_slip(mut self, root: &Node) -> Self {
+    pub fn or_slip(mut self, root: &Node) -> Self {
         if let Some(slip) = root.slips().into_iter().find(|slip| slip.cause.starts_with("U+")) {
             self.cause = format!("{}; see {slip}", self.cause);
         }

@@ -1,10 +1,8 @@
 //! Instances and bindings: as Chandler's broker lists them, or else as the notebook and a fetch tell of them.
 
-use broker_core::{
-    Action,
-    json::{items, text},
-};
+use broker_core::Action;
 use client_osb::shop::{Error, Health, Item, Name, Standing};
+use format_json::{items, text};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 

@@ -9,11 +9,12 @@ mod orders;
 mod polls;
 mod updates;
 
-use broker_core::{Values, async_trait, json::text};
+use broker_core::{Values, async_trait};
 use client_osb::{
     Client, Target, hiding,
     shop::{Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket},
 };
+use format_json::text;
 use notebook::Notebook;
 use tokio::sync::OnceCell;
 

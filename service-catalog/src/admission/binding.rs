@@ -1,6 +1,6 @@
 //! Admits bindings.
 
-use broker_core::{ids, jsonpath};
+use broker_core::ids;
 use serde_json::Value;
 
 use super::{Draft, invalid, order};
@@ -73,7 +73,7 @@ fn check(binding: &Binding) -> Result<(), String> {
             return Err("addKeysFrom cannot name the binding's own Secret".to_owned());
         }
         if let Some(template) = transform.add_key.as_ref().and_then(|add| add.json_path_expression.as_ref()) {
-            jsonpath::evaluate(template, &Value::Null).map_err(|error| format!("{template}: {error}"))?;
+            format_jsonpath::evaluate(template, &Value::Null).map_err(|error| format!("{template}: {error}"))?;
         }
     }
     Ok(())

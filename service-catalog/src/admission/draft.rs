@@ -1,6 +1,5 @@
 //! An object on its way into the cluster, and the changes that admission makes to it.
 
-use broker_core::json;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -60,11 +59,11 @@ impl Draft {
         if !self.new["spec"].is_object() {
             return Err(invalid("spec is required"));
         }
-        json::read(&self.new).map_err(|error| invalid(format!("the spec cannot be read: {error}")))
+        format_json::read(&self.new).map_err(|error| invalid(format!("the spec cannot be read: {error}")))
     }
 
     pub(super) fn read_old<T: DeserializeOwned>(&self) -> Option<T> {
-        json::read(&self.old).ok().filter(|_| !self.is_creation())
+        format_json::read(&self.old).ok().filter(|_| !self.is_creation())
     }
 
     /// Sets a field of the spec. Null removes it.

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use broker_core::{
-    Values, ids,
-    jsonpath::{self, Part},
-};
+use broker_core::{Values, ids};
 use client_osb::Reply;
+use format_jsonpath::Part;
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use serde::{Deserialize, Serialize};
@@ -176,7 +174,7 @@ fn apply(transform: &Transform, items: &mut BTreeMap<String, Item>) -> Result<()
 
 fn render(template: &str, items: &BTreeMap<String, Item>) -> Result<String, String> {
     let (root, mut rendered) = (items.iter().map(|(key, item)| (key, item.json())).collect(), String::new());
-    for part in jsonpath::evaluate(template, &root).map_err(|error| error.to_string())? {
+    for part in format_jsonpath::evaluate(template, &root).map_err(|error| error.to_string())? {
         match part {
             Part::Text(literal) => rendered += literal,
             Part::Matches(values) if values.is_empty() => {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use broker_core::{ids, json, osb::Json};
+use broker_core::{ids, osb::Json};
 use client_kubernetes::Error;
 use client_osb::{Offering, Plan};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -118,7 +118,7 @@ impl Mirror<'_> {
         spec[owner.kind().field() + "Name"] = owner.name.clone().into();
         spec.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         // The API server rounds it too.
-        let digest = ids::digest(format!("{}{}", self.broker.uid(), json::rounded(&spec)));
+        let digest = ids::digest(format!("{}{}", self.broker.uid(), format_json::rounded(&spec)));
         let known = self.known.get(&(class.to_owned(), id.to_owned()));
         if let Some(known) = known.filter(|known| known.digest.as_ref() == Some(&digest) && !known.is_removed) {
             return Ok(Ok(known.key.clone()));
@@ -182,7 +182,7 @@ impl Mirror<'_> {
                 && entry.spec.class.name == class
                 && spec["externalID"] == *entry.spec.external_id
         };
-        let Some(entry) = json::read(&object).ok().filter(is_same) else { return Ok(false) };
+        let Some(entry) = format_json::read(&object).ok().filter(is_same) else { return Ok(false) };
         fill(&mut object);
         self.objects.replace(key, &object).await?;
         if entry.status.removed_from_broker_catalog {

@@ -41,8 +41,9 @@ impl Authority {
         let stored =
             objects.get::<Secret>(&place).await.during(STEP)?.and_then(|secret| secret.data).unwrap_or_default();
         let entry = |name| String::from_utf8(stored.get(name)?.0.clone()).ok();
-        let (certificate, key) =
-            entry("tls.crt").zip(entry("tls.key")).ok_or_else(|| Fault(format!("{place} is damaged; delete it")))?;
+        let (certificate, key) = entry("tls.crt")
+            .zip(entry("tls.key"))
+            .ok_or_else(|| Fault::new(format!("{place} is damaged; delete it")))?;
         Ok(Self { certificate, key })
     }
 
@@ -54,7 +55,7 @@ impl Authority {
             let stored =
                 objects.get::<Secret>(&place).await.ok().flatten().and_then(|secret| secret.data?.remove("tls.key"));
             if stored.is_some_and(|stored| stored.0 != self.key.as_bytes()) {
-                return Fault(format!("{place} was replaced; start again to use it"));
+                return Fault::new(format!("{place} was replaced; start again to use it"));
             }
         }
     }

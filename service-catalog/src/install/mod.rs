@@ -10,8 +10,9 @@ mod webhooks;
 use std::time::Duration;
 
 pub(crate) use authority::Authority;
-use broker_core::{During, Fault, json::items, yaml};
+use broker_core::{During, Fault};
 use client_kubernetes::Cluster;
+use format_json::items;
 use k8s_openapi::api::core::v1::ConfigMap;
 pub use release::release;
 use serde_json::{Value, json};
@@ -46,7 +47,7 @@ pub async fn install(cluster: &Cluster, settings: &Settings) -> Result<(), Fault
         objects.apply(&manifest).await.during(STEP)?;
     }
     for text in USER_ROLES.split("\n---\n") {
-        match objects.apply(&yaml::parse(text).during(STEP)?.to_json()).await {
+        match objects.apply(&format_yaml::parse(text).during(STEP)?.to_json()).await {
             Err(error) if error.has_code(403) => tracing::warn!(%error, "a role for users was not installed"),
             applied => applied.during(STEP)?,
         }
@@ -79,7 +80,7 @@ pub(crate) async fn check(objects: &Objects) -> Result<(), Fault> {
         let is_served = conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True");
         if !is_served || definition["metadata"]["labels"][definitions::LABEL].is_null() {
             let name = kind.definition_name();
-            return Err(Fault(format!("Chandler's definition of {name} is not installed; run with --install")));
+            return Err(Fault::new(format!("Chandler's definition of {name} is not installed; run with --install")));
         }
     }
     Ok(())

@@ -28,9 +28,10 @@ const WRITES_AT_ONCE: usize = 8;
 pub async fn release(cluster: &Cluster, namespace: &str) -> Result<(), Fault> {
     let lease = Lease::new(cluster, namespace, "release");
     let since = tokio::time::timeout(LEASE_PATIENCE, lease.acquire()).await;
-    let since = since.map_err(|_| Fault(format!("cannot take the Lease in {namespace}; stop the controller first")))?;
+    let since =
+        since.map_err(|_| Fault::new(format!("cannot take the Lease in {namespace}; stop the controller first")))?;
     let result = tokio::select! {
-        () = lease.hold(since) => Err(Fault(format!("{STEP}: lost the Lease"))),
+        () = lease.hold(since) => Err(Fault::new(format!("{STEP}: lost the Lease"))),
         result = release_all(Objects::new(cluster.clone())) => result,
     };
     lease.release().await;

@@ -130,7 +130,7 @@ pub(crate) async fn announce(context: &Context, authority: &Authority) -> Result
         }
         if Instant::now() > deadline {
             let advice = "give an address that it can reach with --webhook-url";
-            return Err(Fault(format!("the API server cannot reach admission at {place}; {advice} ({cause})")));
+            return Err(Fault::new(format!("the API server cannot reach admission at {place}; {advice} ({cause})")));
         }
         sleep(PAUSE).await;
     }

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use broker_core::{
-    Redactor, Values, ids,
-    json::{entries, is_reserved, rounded},
-};
+use broker_core::{Redactor, Values, ids};
 use client_osb::{
     ParameterChanges,
     hiding::{self, REDACTED},
 };
+use format_json::{entries, is_reserved, rounded};
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};

@@ -2,7 +2,6 @@
 
 use std::{collections::HashSet, fmt::Debug, pin::pin};
 
-use broker_core::json;
 use futures::{StreamExt, future::join_all};
 use kube::{
     Api, Resource, ResourceExt,
@@ -82,10 +81,10 @@ async fn follow(context: &Context, kind: Kind, listed: &Semaphore) {
 fn summarise(kind: Kind, object: DynamicObject) -> serde_json::Result<Summary> {
     let object = serde_json::to_value(object)?;
     Ok(match kind.family {
-        Family::Broker => (&json::read::<Broker>(&object)?).into(),
-        Family::Instance => (&json::read::<Instance>(&object)?).into(),
-        Family::Policy => (&json::read::<Policy>(&object)?).into(),
-        _ => (&json::read::<Binding>(&object)?).into(),
+        Family::Broker => (&format_json::read::<Broker>(&object)?).into(),
+        Family::Instance => (&format_json::read::<Instance>(&object)?).into(),
+        Family::Policy => (&format_json::read::<Policy>(&object)?).into(),
+        _ => (&format_json::read::<Binding>(&object)?).into(),
     })
 }
 

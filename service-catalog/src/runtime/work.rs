@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use broker_core::{Redactor, ids, json};
+use broker_core::{Redactor, ids};
 use client_kubernetes::Step;
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
@@ -69,7 +69,7 @@ impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + Deserial
         let Some::<Value>(stored) = context.objects.get(key).await? else { return Ok(None) };
         let stored_status = stored["status"].as_object().cloned();
         let mut object: Object<S, D> =
-            json::read(&stored).map_err(kube::Error::SerdeError).step(format_args!("reading {key}"))?;
+            format_json::read(&stored).map_err(kube::Error::SerdeError).step(format_args!("reading {key}"))?;
         object.metadata.managed_fields = None;
         // Someone took the finalizer away, and only another one keeps the object.
         if object.is_deleted() && !object.has_finalizer() {

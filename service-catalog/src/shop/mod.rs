@@ -7,12 +7,10 @@ mod parameters;
 mod services;
 mod standings;
 
-use broker_core::{
-    Values, async_trait,
-    json::{items, read, text},
-};
+use broker_core::{Values, async_trait};
 use client_kubernetes::{Cluster, Method, Step};
 use client_osb::shop::{Abandon, Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket};
+use format_json::{items, read, text};
 use k8s_openapi::api::core::v1::Secret;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};

@@ -1,8 +1,9 @@
 //! Each order as a change to an object.
 
-use broker_core::{ids, json::at};
+use broker_core::ids;
 use client_kubernetes::Method;
 use client_osb::shop::{Abandon, Error, Kind, Order, Plan, Service, Shop};
+use format_json::at;
 use serde_json::{Value, json};
 
 use super::{CatalogShop, failure, typed};

@@ -2,9 +2,9 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use broker_core::json::{at, entries, items, text};
 use client_kubernetes::Method;
 use client_osb::shop::{Error, Kind, Plan, Service};
+use format_json::{at, entries, items, text};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 

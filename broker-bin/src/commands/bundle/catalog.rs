@@ -8,7 +8,7 @@ use std::{
 };
 
 use broker_core::{
-    Found, Problem, Service,
+    Fault, Found, Service,
     bundle::{CONTAINER, Publisher, Spec},
     render_catalog,
 };
@@ -35,9 +35,9 @@ pub(super) fn run(Arguments { registry_name, files }: Arguments) -> anyhow::Resu
     Ok(())
 }
 
-fn service(publisher: &Publisher, path: &Path) -> Result<Arc<Service>, Problem> {
-    let file = File::open(path).map_err(|error| Problem::Invalid(error.to_string()))?;
-    let spec = Spec::read(file).map_err(|error| Problem::Invalid(error.to_string()))?;
+fn service(publisher: &Publisher, path: &Path) -> Result<Arc<Service>, Fault> {
+    let file = File::open(path).map_err(|error| Fault::permanent(error.to_string()))?;
+    let spec = Spec::read(file).map_err(|error| Fault::permanent(error.to_string()))?;
     spec.warnings.iter().for_each(|warning| eprintln!("warning: {}, {warning}", path.display()));
     Ok(Arc::new(publisher.service(&spec, CONTAINER, serde_json::Value::Null, None)))
 }

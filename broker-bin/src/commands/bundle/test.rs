@@ -5,13 +5,13 @@ use std::{io::Write, num::NonZeroU32, path::PathBuf, sync::Arc};
 use anyhow::Context;
 use authoring::{Ground, Kind, Project, Rehearsal, Script};
 use broker_core::{
-    Problem, Service, async_trait,
+    Fault, Service, async_trait,
     bundle::Publisher,
     chart::{ChartSettings, Charts, Pinned},
     osb::{InputSchema, Plan},
-    with_guess,
 };
 use bytes::Bytes;
+use format_names::with_guess;
 use ordering::{ParameterFlags, pair};
 
 use super::push::RegistryFlags;
@@ -72,7 +72,7 @@ struct Packed(Bytes);
 
 #[async_trait]
 impl Charts for Packed {
-    async fn fetch(&self, _: &Pinned) -> Result<Bytes, Problem> {
+    async fn fetch(&self, _: &Pinned) -> Result<Bytes, Fault> {
         Ok(self.0.clone())
     }
 }

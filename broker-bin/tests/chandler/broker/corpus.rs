@@ -20,9 +20,9 @@ fn published_templates_give_the_same_objects_as_oc() {
         let template = read_yaml(&file);
         let is_open = |parameter: &&Value| {
             parameter["generate"].is_string()
-                || (parameter["required"] == true && broker_core::json::is_blank(&parameter["value"]))
+                || (parameter["required"] == true && format_json::is_blank(&parameter["value"]))
         };
-        let open = broker_core::json::items(&template["parameters"]).iter().filter(is_open);
+        let open = format_json::items(&template["parameters"]).iter().filter(is_open);
         let values: Vec<_> =
             open.map(|parameter| format!("--param={}=given", parameter["name"].as_str().unwrap())).collect();
 

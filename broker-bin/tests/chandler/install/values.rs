@@ -19,7 +19,7 @@ fn render(changes: Value) -> Ran {
 fn objects(values: Value) -> Vec<Value> {
     let text = render(values).ok();
     kubectl(&["create", "--dry-run=server", "-f", "-"], &text).ok();
-    text.split("\n---\n").map(|text| broker_core::yaml::parse(text).unwrap().to_json()).collect()
+    text.split("\n---\n").map(|text| format_yaml::parse(text).unwrap().to_json()).collect()
 }
 
 fn workloads(objects: &[Value]) -> Vec<&str> {

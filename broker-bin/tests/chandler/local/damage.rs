@@ -68,7 +68,9 @@ pub(crate) async fn costs_that_record_alone(setup: Setup, open: impl AsyncFn() -
     assert_eq!(listed(&*other.start().await).await, ["c", "old"]);
 
     setup.run(&["repair-store"]).fails_with("2 records cannot be used");
-    setup.run(&["repair-store", "--remove", "bindings/a/x", "--remove", "instances/c"]).fails_with("nothing was removed");
+    setup
+        .run(&["repair-store", "--remove", "bindings/a/x", "--remove", "instances/c"])
+        .fails_with("nothing was removed");
     setup.run(&["repair-store", "--remove", "bindings/a/x", "--from", "good"]).ok();
     setup.run(&["doctor"]).ok();
 

@@ -2,7 +2,7 @@
 
 use std::{net::TcpStream, process::Command, sync::Arc};
 
-use broker_core::{Problem, Service, SourceBudget};
+use broker_core::{Fault, Service, SourceBudget};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -84,10 +84,10 @@ fn a_source_may_hold_only_so_much() {
     let service = |bytes| Ok(Arc::new(Service { payload: "x".repeat(bytes).into(), ..Service::default() }));
     let (mut budget, mut large) = (SourceBudget::default(), service(500 << 10));
     budget.admit(&mut large).unwrap();
-    assert!(matches!(large, Err(Problem::Invalid(cause)) if cause.contains("480 KiB")));
+    assert!(matches!(large, Err(cause) if cause.is_permanent() && cause.to_string().contains("480 KiB")));
     let mut usual = service(450 << 10);
     let (count, fault) = (1..200).find_map(|count| Some((count, budget.admit(&mut usual).err()?))).unwrap();
-    assert_eq!((count, fault.0.as_str()), (146, "its services take more than 64 MiB"));
+    assert_eq!((count, fault.to_string().as_str()), (146, "its services take more than 64 MiB"));
 }
 
 #[tokio::test]

@@ -66,7 +66,7 @@ impl Store for Link {
 impl Secrets for Link {
     async fn read(&self, name: &str) -> Result<Option<SecretEntries>, Fault> {
         if lock(&self.faults).lacks_keys {
-            return Err(Fault("the secret cannot be read".to_owned()));
+            return Err(Fault::new("the secret cannot be read"));
         }
         self.secrets.read(name).await
     }

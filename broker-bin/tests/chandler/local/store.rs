@@ -50,7 +50,9 @@ async fn state_of_the_unbind(format: u8, setup: &Setup) -> String {
 
 #[tokio::test]
 async fn a_store_file_and_a_backup_of_each_format_open_with_their_state() {
-    for (format, files) in sample::FORMATS.into_iter().zip(["ca.crt ca.key issued.", "archive/dump.bin ca.crt ca.key issued."]) {
+    for (format, files) in
+        sample::FORMATS.into_iter().zip(["ca.crt ca.key issued.", "archive/dump.bin ca.crt ca.key issued."])
+    {
         let [unpacked, restored] = [(); 2].map(|()| sample::with_keys(format, Setup::new()));
         let file = std::process::Command::new("gzip").arg("-dc").arg(sample::path(format, "embedded.redb.gz")).output();
         crate::support::write(unpacked.path("data/chandler.redb"), file.unwrap().stdout);

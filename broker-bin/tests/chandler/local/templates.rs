@@ -54,7 +54,7 @@ fn values_come_from_flags_then_files_then_defaults_then_generators() {
 fn yaml_output_keeps_text_that_looks_like_something_else() {
     let texts = json!({"y": "yes", "a": ["on", "N", "0644", "1e3", "1_000", "0x10", "~", "", " a", "a\nb \n", "a: b", "#", "<<"], "<<": "1"});
     let output = command(&template(json!([]), json!([{"kind": "X", "data": texts}])), &["process", "-o", "yaml"]).ok();
-    assert_eq!(broker_core::yaml::parse(&output).unwrap().to_json()["items"][0]["data"]["a"], texts["a"], "{output}");
+    assert_eq!(format_yaml::parse(&output).unwrap().to_json()["items"][0]["data"]["a"], texts["a"], "{output}");
     assert!(!output.contains(" y: "), "{output}");
 }
 

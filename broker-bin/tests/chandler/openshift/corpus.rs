@@ -28,9 +28,8 @@ fn replaying(names: &[&str], otherwise: Option<Cluster>) -> Cluster {
         async move {
             let (parts, body) = request.into_parts();
             let body = body.collect_bytes().await?;
-            let asked = |body: &Value| {
-                (body["spec"]["user"].clone(), broker_core::json::items(&body["spec"]["scopes"]).to_vec())
-            };
+            let asked =
+                |body: &Value| (body["spec"]["user"].clone(), format_json::items(&body["spec"]["scopes"]).to_vec());
             let sent = asked(&serde_json::from_slice(&body).unwrap_or_default());
             let is_it = |exchange: &&Value| {
                 let request = &exchange["request"];

@@ -25,7 +25,7 @@ async fn admit(Json(mut review): Json<Value>) -> Json<Value> {
     let request = review["request"].take();
     let (object, mut patch) = (&request["object"], Vec::new());
     let name = object["metadata"]["name"].as_str().unwrap();
-    if object["kind"] == "Route" && broker_core::json::is_blank(&object["spec"]["host"]) {
+    if object["kind"] == "Route" && format_json::is_blank(&object["spec"]["host"]) {
         let host = format!("{name}-{}.apps.example", request["namespace"].as_str().unwrap());
         patch.push(json!({"op": "add", "path": "/spec/host", "value": host}));
     } else if object["kind"] == "Project" && request["dryRun"] != true {

@@ -171,7 +171,7 @@ impl Lab {
     pub(crate) async fn admit(&self, setup: Setup) -> Setup {
         let home = self.namespace("broker").await;
         let roles = std::fs::read_to_string(repository("deploy/broker-rbac.yaml")).unwrap();
-        for role in roles.split("\n---\n").map(|text| broker_core::yaml::parse(text).unwrap().to_json()) {
+        for role in roles.split("\n---\n").map(|text| format_yaml::parse(text).unwrap().to_json()) {
             let (user, is_local) = (format!("system:serviceaccount:{home}:broker"), role["kind"] == "Role");
             self.grant_rules(role["rules"].clone(), &user, is_local.then_some(home.as_str())).await;
         }

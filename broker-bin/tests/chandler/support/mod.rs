@@ -69,7 +69,7 @@ pub(crate) fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
 }
 
 pub(crate) fn read_yaml(path: impl AsRef<Path>) -> Value {
-    broker_core::yaml::parse(&std::fs::read_to_string(path).unwrap()).unwrap().to_json()
+    format_yaml::parse(&std::fs::read_to_string(path).unwrap()).unwrap().to_json()
 }
 
 /// Lays `changes` over `base`, object by object.

@@ -1,10 +1,8 @@
 //! One field: how a property of a schema is shown, and how what was entered becomes a value.
 
 use askama::Template;
-use broker_core::{
-    ids,
-    json::{entries, items, most_values, text},
-};
+use broker_core::ids;
+use format_json::{entries, items, most_values, text};
 use serde_json::Value;
 
 use crate::{console::present::plain, extract::MAX_VALUES};
@@ -108,7 +106,7 @@ impl Field {
             Control::Line | Control::Area if self.has_default && !self.is_secret => entered.into(),
             Control::Line | Control::Area | Control::Password if !entered.is_empty() => entered.into(),
             _ if entered.trim().is_empty() => return Ok(None),
-            Control::Integer => json().ok().filter(broker_core::json::is_integer).ok_or("Enter a whole number.")?,
+            Control::Integer => json().ok().filter(format_json::is_integer).ok_or("Enter a whole number.")?,
             Control::Number => json().ok().filter(Value::is_number).ok_or("Enter a number, such as 0.5.")?,
             _ => json()?,
         };

@@ -125,7 +125,7 @@ impl Form {
         let message = refusal.to_string();
         match &refusal {
             Refusal::Conflict(_) => self.reject(NAME, format!("Choose another name: {message}.")),
-            Refusal::Invalid(_) => message.split("; ").for_each(|part| self.place(part)),
+            Refusal::Invalid(_) | Refusal::InvalidFields(_) => message.split("; ").for_each(|part| self.place(part)),
             Refusal::Forbidden(_) if message.starts_with("user ") => {
                 self.errors = vec![
                     sentence(&message),

@@ -2,11 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use broker_core::{
-    InstanceView, Schema, Service, Values, is_secret_name,
-    json::{entries, items, text},
-    osb::Plan,
-};
+use broker_core::{InstanceView, Schema, Service, Values, is_secret_name, osb::Plan};
+use format_json::{entries, items, text};
 use serde_json::{Map, Value};
 
 use super::{Control, Field, Form, Group, field::Traits};

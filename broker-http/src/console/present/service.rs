@@ -2,9 +2,9 @@
 
 use broker_core::{
     Service,
-    json::{items, text},
     osb::{Json, Plan},
 };
+use format_json::{items, text};
 use serde_json::Value;
 
 use super::{

@@ -70,7 +70,7 @@ impl Saboteur {
         if mode.is_some_and(|mode| mode.kills) {
             self.death.cancel();
         }
-        reply.filter(|_| mode.is_none() && !self.death.is_cancelled()).ok_or_else(|| Fault("sabotaged".to_owned()))
+        reply.filter(|_| mode.is_none() && !self.death.is_cancelled()).ok_or_else(|| Fault::new("sabotaged"))
     }
 
     fn cluster(&self, real: &Cluster, target: String) -> Cluster {

@@ -8,7 +8,8 @@ use axum::{
     http::StatusCode,
     routing::{get, put},
 };
-use broker_core::{json::entries, lock};
+use broker_core::lock;
+use format_json::entries;
 use serde_json::{Value, json};
 
 use crate::support::{serve_mock, unique};

@@ -110,7 +110,7 @@ impl Link {
         if self.death.is_cancelled() {
             std::future::pending::<()>().await;
         }
-        if self.world.below(100) < LOSS_PERCENT { Err(Fault("a message was lost".to_owned())) } else { Ok(()) }
+        if self.world.below(100) < LOSS_PERCENT { Err(Fault::new("a message was lost")) } else { Ok(()) }
     }
 
     async fn call<T>(&self, effect: impl Future<Output = T>) -> Result<T, Fault> {

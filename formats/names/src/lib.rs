@@ -1,0 +1,11 @@
+//! The rules of DNS names, and guesses at misspelt names.
+//!
+//! ```
+//! assert!(format_names::is_dns_label("team-a") && !format_names::is_dns_label("Team A"));
+//! ```
+
+mod dns;
+mod spelling;
+
+pub use dns::{is_dns_label, is_dns_name};
+pub use spelling::with_guess;
