@@ -66,7 +66,7 @@ pub use engine::{Limits, Load, Observer, SAME_CREDENTIALS};
 pub use fault::{During, Fault};
 pub use lock::lock;
 pub use record::{Listed, Paging};
-pub use redact::{Redactor, is_secret_name};
+pub use redact::{Redactor, holds_secret, is_secret_name};
 pub use refusal::Refusal;
 pub use runner::{Action, Failure, Finished, Job, JobBinding, Journal, Ledger, Outcome, Results, Runner, Target};
 pub use schema::Schema;

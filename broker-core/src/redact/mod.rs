@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 use known::{Known, SHORTEST};
 use names::is_public_name;
 pub use names::is_secret_name;
+pub use parameters::holds_secret;
 use parameters::named;
 pub(crate) use parameters::without_passwords;
 use serde_json::Value;

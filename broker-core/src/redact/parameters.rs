@@ -18,7 +18,8 @@ pub(super) fn named(object: &Map<String, Value>) -> impl Iterator<Item = (&str, 
     })
 }
 
-fn holds_secret(value: &Value) -> bool {
+/// Whether a value has a secret inside it: under a name of one, in a URL, or as a private key.
+pub fn holds_secret(value: &Value) -> bool {
     let is_secret = |(name, value): (&str, &Value)| {
         (is_secret_name(name) && !value.is_boolean() && !is_blank(value)) || holds_secret(value)
     };
@@ -45,7 +46,7 @@ pub(crate) fn without_passwords(mut parameters: Values, passwords: &BTreeSet<Str
 
 impl Redactor {
     /// A URL that still leads to its site, without a login or an option that has a secret.
-    pub(crate) fn clean_url(&self, url: &str) -> String {
+    pub fn clean_url(&self, url: &str) -> String {
         let has_secret = |text: &str| !self.known.find(text).is_empty();
         let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
         let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
