@@ -7,7 +7,7 @@ use std::{
 };
 
 use broker_core::{
-    Refusal, Schema, Values, is_secret_name,
+    Refusal, Schema, Values, holds_secret, is_secret_name,
     json::{entries, items, rounded, text},
     template::read_arguments,
     with_guess, yaml,
@@ -206,7 +206,7 @@ impl Form<'_> {
     /// Whether it is a single word or number that nothing marks as a secret.
     pub(crate) fn is_harmless(self, name: &str, value: &Value) -> bool {
         let is_word = value.as_str().is_some_and(|text| !text.contains(['\n', ':', '{']));
-        (is_word || value.is_boolean() || value.is_number()) && !self.is_secret(name)
+        (is_word || value.is_boolean() || value.is_number()) && !self.is_secret(name) && !holds_secret(value)
     }
 
     /// Only a declared parameter is known to hold no secret.

@@ -92,7 +92,7 @@ async fn no_password_is_shown_in_a_dashboard_url_or_inside_a_parameter() {
     (0..50).for_each(|_| stage.cue("fetch", Fault::Refuse(200, reply.clone())));
     for user in [&tenant, &caller] {
         let described = user.ok("describe instance db").await;
-        assert_holds(&described, "https://admin@example.org/");
+        assert_holds(&described, "https://example.org/");
         assert_holds(&described, "<redacted>");
         shown += &(described + &user.ok("get instance db -o yaml").await);
     }
