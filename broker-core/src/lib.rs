@@ -58,7 +58,7 @@ pub use fault::{During, Fault};
 pub use format_osb::{self as osb, Action, Schema, Values};
 pub use lock::lock;
 pub use record::{Listed, Paging};
-pub use redact::{Redactor, is_secret_name};
+pub use redact::{Redactor, holds_secret, is_secret_name};
 pub use refusal::Refusal;
 pub use runner::{Failure, Finished, Job, JobBinding, Journal, Ledger, Outcome, Results, Runner, Target};
 pub use secrets::{MemorySecrets, SecretEntries, Secrets};

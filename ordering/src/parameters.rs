@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use broker_core::{Schema, Values, is_secret_name, osb::SchemaError, template::read_arguments};
+use broker_core::{Schema, Values, holds_secret, is_secret_name, osb::SchemaError, template::read_arguments};
 use client_osb::shop::{Error, Kind, Parameters};
 use format_json::{entries, items, rounded, text};
 use format_names::with_guess;
@@ -206,7 +206,7 @@ impl Form<'_> {
     /// Whether it is a single word or number that nothing marks as a secret.
     pub(crate) fn is_harmless(self, name: &str, value: &Value) -> bool {
         let is_word = value.as_str().is_some_and(|text| !text.contains(['\n', ':', '{']));
-        (is_word || value.is_boolean() || value.is_number()) && !self.is_secret(name)
+        (is_word || value.is_boolean() || value.is_number()) && !self.is_secret(name) && !holds_secret(value)
     }
 
     /// Only a declared parameter is known to hold no secret.

@@ -2,7 +2,7 @@
 
 use std::{net::TcpStream, process::Command, sync::Arc};
 
-use broker_core::{Fault, Service, SourceBudget};
+use broker_core::{Service, SourceBudget};
 use serde_json::{Value, json};
 
 use crate::support::{
