@@ -1,21 +1,16 @@
-//! Starting, checking, packing and rehearsing a bundle, a template or a chart.
-//!
-//! ```
-//! use authoring::{Kind, Project};
-//!
-//! let folder = tempfile::tempdir()?;
-//! authoring::start(folder.path(), Kind::Shell, "queue")?;
-//! assert!(Project::open(folder.path())?.lint().is_empty());
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+//! Starting, checking, packing and rehearsing a service. Each kind brings a [`ProjectKind`] that says how.
 
+mod kind;
 mod lint;
 mod pack;
 mod project;
 mod rehearsal;
 mod starters;
 
-pub use lint::Finding;
-pub use project::{Kind, Project};
+pub use kind::{Package, ProjectKind, Starter};
+pub use lint::{Finding, Findings, Places, children, text_of};
+pub use project::Project;
+#[cfg(feature = "cluster")]
+pub use rehearsal::TestNamespace;
 pub use rehearsal::{Ground, Rehearsal, Script};
 pub use starters::start;

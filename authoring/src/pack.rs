@@ -13,7 +13,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use tar::{Builder, EntryType, Header};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{Kind, Project};
+use crate::Project;
 
 const MAX_BYTES: u64 = 256 << 20;
 const IGNORE_FILES: [&str; 3] = [".containerignore", ".dockerignore", ".helmignore"];
@@ -31,20 +31,8 @@ impl Project {
         rules.build().map_err(io::Error::other)
     }
 
-    /// Where a path of the folder is in the archive, if it belongs there.
-    fn place(&self, path: &Path) -> Option<PathBuf> {
-        let below = |folder: &Path, place: &str| Some(Path::new(place).join(path.strip_prefix(folder).ok()?));
-        match self.kind {
-            Kind::Ansible => below(&self.playbooks()?, "opt/apb/project")
-                .or(below(&self.folder.join("roles"), "opt/apb/project/roles")),
-            // Helm takes the first step of each path away, whatever it is called.
-            Kind::Helm => below(&self.folder, "chart").filter(|_| !path.is_dir()),
-            _ => below(&self.folder, "opt/bundle"),
-        }
-    }
-
     /// What is packed, and where. Hidden files never are, since `.git` and `.env` must not be published.
-    pub(crate) fn files(&self) -> io::Result<Vec<(PathBuf, PathBuf)>> {
+    pub fn files(&self) -> io::Result<Vec<(PathBuf, PathBuf)>> {
         let (ignored, root, mut files) = (self.ignored()?, self.folder.canonicalize()?, Vec::new());
         let is_wanted = |entry: &DirEntry| {
             let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -57,7 +45,7 @@ impl Project {
             if !path.canonicalize()?.starts_with(&root) {
                 return Err(io::Error::other(format!("{} is a link to outside the folder", path.display())));
             }
-            files.extend(self.place(&path).map(|place| (path, place)));
+            files.extend(self.kind.place(self, &path).map(|place| (path, place)));
         }
         Ok(files)
     }
@@ -89,14 +77,16 @@ impl Project {
         archive.into_inner()
     }
 
-    /// Writes a shell bundle below `root` as its image would have it, and returns its folder there.
+    /// Writes it below `root` as its image would have it, and returns its folder there.
     pub fn unpack_in(&self, root: &Path) -> Result<PathBuf, Fault> {
-        let (folder, step) = (root.join("opt/bundle"), "copying the bundle");
+        let step = "copying the service";
+        let folder = root.join(self.kind.place(self, &self.folder).unwrap_or_default());
         tar::Archive::new(&self.tar().during(step)?[..]).unpack(root).during(step)?;
-        fs::copy(&self.file, folder.join(crate::project::SPEC)).during(step).map(|_| folder)
+        // The describing file may be among the ignored ones.
+        fs::copy(&self.file, folder.join(self.file.file_name().unwrap_or_default())).during(step).map(|_| folder)
     }
 
-    /// A bundle's image layer or a chart's package: as a tar file, and as that gzipped.
+    /// Its files, as a tar file, and as that gzipped.
     pub fn pack(&self) -> Result<(Vec<u8>, Vec<u8>), Fault> {
         let pack = || {
             let (tar, mut zipped) = (self.tar()?, GzEncoder::new(Vec::new(), Compression::default()));

@@ -12,11 +12,6 @@ use crate::{
 
 const CLASSIC_FOLDER: &str = "/var/run/asb-auth";
 
-pub(crate) fn need_cluster(config: &Config) -> bool {
-    let mut enabled = config.broker.auth.iter().filter(|entry| entry.is_enabled()).peekable();
-    enabled.peek().is_none() || enabled.any(|entry| entry.kind == AccountType::Bearer)
-}
-
 pub(crate) fn build(config: &Config, platform: Option<&Platform>) -> anyhow::Result<Accounts> {
     let one = |key: String, entry: &AccountEntry| {
         credential(entry, platform)

@@ -1,9 +1,22 @@
 //! The `chandler` command: configuration, commands and wiring.
 
+#![cfg_attr(
+    not(all(
+        feature = "local",
+        feature = "registry",
+        feature = "etcd",
+        feature = "kubernetes",
+        feature = "openshift"
+    )),
+    allow(unused, reason = "a smaller build still reads the settings and flags of what it lacks")
+)]
+
 mod accounts;
 mod backends;
 mod commands;
 mod config;
+mod features;
+mod kinds;
 mod logging;
 mod runtime;
 mod trial;

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, DirBuilder},
     io::Write,
-    net::{Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -14,16 +14,9 @@ use broker_core::{Account, Broker, Caller, ids};
 use broker_http::Identity;
 use serde_json::Value;
 
-use crate::config::{AccountEntry, AccountType, Config, DaoType};
+use crate::config::{AccountEntry, AccountType, Config};
 
 const USERNAME: &str = "admin";
-
-pub(crate) fn config() -> Config {
-    let mut config = Config::default();
-    config.dao.kind = DaoType::Embedded;
-    config.broker.listen = Some((Ipv4Addr::LOCALHOST, crate::commands::serve::PORT).into());
-    config
-}
 
 /// The folder of a trial's credentials.
 pub(crate) struct Trial(PathBuf);
@@ -98,7 +91,7 @@ fn folder(config: &Config) -> anyhow::Result<PathBuf> {
 
 /// Makes `place` name the trial that last ran for this user.
 pub(crate) fn point_at_it(place: &mut ordering::Place) -> anyhow::Result<()> {
-    let folder = folder(&config())?;
+    let folder = folder(&Config::of_trial())?;
     let url = fs::read_to_string(folder.join("url"))
         .context("no local broker has run; start one with `chandler serve --bundles FOLDER`")?;
     (place.broker, place.username) = (Some(url), Some(USERNAME.to_owned()));

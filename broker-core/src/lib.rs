@@ -23,22 +23,17 @@
 
 mod access;
 mod broker;
-pub mod bundle;
 mod catalog;
-pub mod chart;
 mod decide;
 mod engine;
 mod fault;
 pub mod ids;
 pub mod import;
 mod lock;
-mod named;
-mod patterns;
-#[cfg(test)]
-mod properties;
 mod record;
 mod redact;
 mod refusal;
+mod rules;
 mod runner;
 mod secrets;
 mod service;
@@ -47,12 +42,14 @@ mod state;
 pub mod store;
 #[cfg(feature = "suite")]
 pub mod suite;
-pub mod template;
 
 pub use access::{Account, Authorizer, Caller, NamespaceState, User, matches_any};
 pub use async_trait::async_trait;
 pub use broker::{AUDIT_TARGET, BindingView, Broker, Builder, InstanceView, OperationView};
-pub use catalog::{Filter, FixedSource, Found, Matches, Rendered, Skipped, Source, SourceStatus, render_catalog};
+pub use catalog::{
+    Artifact, BackgroundPublisher, Downloads, Filter, FixedSource, Found, Image, Kind, Matches, Publisher, Rendered,
+    Skipped, Source, SourceStatus, render_catalog,
+};
 pub use engine::{Limits, Load, Observer};
 pub use fault::{During, Fault};
 pub use format_osb::{self as osb, Action, Schema, Values};
@@ -60,9 +57,10 @@ pub use lock::lock;
 pub use record::{Listed, Paging};
 pub use redact::{Redactor, holds_secret, is_secret_name};
 pub use refusal::Refusal;
+pub use rules::Rules;
 pub use runner::{Failure, Finished, Job, JobBinding, Journal, Ledger, Outcome, Results, Runner, Target};
 pub use secrets::{MemorySecrets, SecretEntries, Secrets};
-pub use service::{Service, SourceBudget};
+pub use service::{MAX_SCHEMA_BYTES, MAX_SERVICE_BYTES, Service, SourceBudget};
 pub use shared_reads::SharedReads;
-pub use state::{MAX_STATE_BYTES, StateChanges, StateFiles};
+pub use state::{MAX_STATE_BYTES, StateChanges, StateFiles, some_of};
 pub use store::Store;

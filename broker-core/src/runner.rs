@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Action, Fault, Service, StateChanges, StateFiles, Values,
+    Action, Fault, Rules, Service, StateChanges, StateFiles, Values,
     osb::{Expiry, FailureReason, Plan},
+    rules::NoRules,
 };
 
 /// The namespace that an instance lives in.
@@ -174,6 +175,11 @@ pub trait Ledger: Send + Sync {
 pub trait Runner: Send + Sync {
     /// Starts the job or rejoins it, and waits for its end. After a [`Fault`] it is called again.
     async fn run(&self, job: &Job, journal: &dyn Journal) -> Result<Outcome, Fault>;
+
+    /// What the decisions about `service` must know. A runner that wraps another must pass this on.
+    fn rules(&self, _service: &Service) -> &dyn Rules {
+        &NoRules
+    }
 
     /// Removes what the run needed. It is called until it succeeds.
     async fn clean_up(&self, _finished: &Finished) -> Result<(), Fault> {

@@ -14,11 +14,13 @@ use crate::{
 };
 
 // The first four are Cloud Foundry's, which rejects a whole catalog for one entry past them.
-pub(crate) const MAX_SCHEMA_BYTES: usize = 64_000;
+/// The largest schema of a plan.
+pub const MAX_SCHEMA_BYTES: usize = 64_000;
 const MAX_TAGS_CHARACTERS: usize = 2048;
 const MAX_NAME_CHARACTERS: usize = 255;
 const MAX_DESCRIPTION_CHARACTERS: usize = 10_000;
-pub(crate) const MAX_SERVICE_BYTES: usize = 480 << 10;
+/// The largest service, as JSON.
+pub const MAX_SERVICE_BYTES: usize = 480 << 10;
 const MAX_SOURCE_BYTES: usize = 64 << 20;
 
 /// Something that can be ordered. An instance keeps the exact service that made it.
@@ -35,7 +37,7 @@ pub struct Service {
     pub runs_on_bind: bool,
     /// Whether provision, update and deprovision need `accepts_incomplete`.
     pub requires_async: bool,
-    /// Whether its code may evaluate text as an Ansible template, so that such text is refused.
+    /// Whether its code may evaluate text as a template, so that its [`Rules`](crate::Rules) judge all text first.
     pub evaluates_templates: bool,
     /// The URL, without a query, that redirects to its dashboards. It is known before they are.
     pub dashboard_redirector: Option<String>,

@@ -9,6 +9,8 @@ use bytes::Bytes;
 
 /// The most bytes of state that one instance, or one binding, can hold.
 pub const MAX_STATE_BYTES: usize = 16 << 20;
+/// A file of up to this size is kept before others, since it likely names what the run made.
+const SMALL_FILE_BYTES: usize = 4096;
 
 /// What the runs of an instance or a binding have saved: bytes by path, with `/` between folders.
 /// Debug output shows the paths and never the content.
@@ -88,17 +90,42 @@ impl StateFiles {
     }
 
     /// Makes every change that fits, small files first. The error names the files that did not.
+    ///
+    /// A folder is not removed if a file that was to be in it does not fit, which would lose both versions.
     pub(crate) fn apply(&mut self, changes: &StateChanges, limit: StateSize) -> Result<(), String> {
-        for path in &changes.removed {
+        let (before, mut removed) = (self.clone(), changes.removed.clone());
+        loop {
+            let Some((limit, refused)) = self.apply_what_fits(&removed, &changes.written, limit) else { return Ok(()) };
+            let count = removed.len();
+            for path in &refused {
+                path.match_indices('/').map(|(end, _)| &path[..end]).chain([*path]).for_each(|covering| {
+                    removed.remove(covering);
+                });
+            }
+            if removed.len() == count {
+                return Err(format!("{} cannot be kept: the state would pass {limit}", some_of(&refused)));
+            }
+            self.clone_from(&before);
+        }
+    }
+
+    /// Returns the limit that was in the way, and the files that would have passed it.
+    fn apply_what_fits<'a>(
+        &mut self,
+        removed: &BTreeSet<String>,
+        written: &'a Self,
+        limit: StateSize,
+    ) -> Option<(String, Vec<&'a str>)> {
+        for path in removed {
             self.remove_all(self.at(path).map(|(path, _)| path.clone()).collect());
         }
         let growth = |(path, content): &(&String, &Bytes)| {
             let old = self.get(*path);
             (content.len() as i64 - old.map_or(0, |old| old.len() as i64), old.is_none())
         };
-        let mut written: Vec<_> = changes.written.iter().collect();
+        let mut written: Vec<_> = written.iter().collect();
         // A file at the top is the likeliest to name what the run made.
-        written.sort_by_cached_key(|file| (file.1.len() > 4096, file.0.matches('/').count(), growth(file)));
+        written.sort_by_cached_key(|file| (file.1.len() > SMALL_FILE_BYTES, file.0.matches('/').count(), growth(file)));
         written.sort_by_cached_key(|file| growth(file) > (0, false));
 
         let (mut size, mut refused, mut passed) = (StateSize::of(&self.0), Vec::new(), None);
@@ -113,13 +140,12 @@ impl StateFiles {
             self.0.insert(path.clone(), content.clone());
             size = grown;
         }
-        passed
-            .map_or(Ok(()), |limit| Err(format!("{} cannot be kept: the state would pass {limit}", some_of(&refused))))
+        Some((passed?, refused))
     }
 }
 
 /// The first few of some paths, for a message.
-pub(crate) fn some_of(paths: &[&str]) -> String {
+pub fn some_of(paths: &[&str]) -> String {
     const SHOWN: usize = 3;
     let shown: Vec<_> =
         paths.iter().take(SHOWN).map(|path| format!("{:?}", &path[..path.floor_char_boundary(200)])).collect();
@@ -130,6 +156,13 @@ pub(crate) fn some_of(paths: &[&str]) -> String {
 }
 
 impl StateChanges {
+    /// Gives up the large files, or all if there is none, and returns their paths. Nothing is then removed.
+    pub(crate) fn shed(&mut self) -> Vec<String> {
+        let has_large = self.written.values().any(|content| content.len() > SMALL_FILE_BYTES);
+        let shed = self.written.0.extract_if(.., |_, content| !has_large || content.len() > SMALL_FILE_BYTES);
+        shed.map(|(path, _)| path).chain(std::mem::take(&mut self.removed)).collect()
+    }
+
     /// Whether it changes nothing.
     pub fn is_empty(&self) -> bool {
         self.removed.is_empty() && self.written.is_empty()
@@ -179,6 +212,23 @@ mod tests {
             StateChanges { removed: ["a", "e", "absent"].map(str::to_owned).into(), ..[("a/new", "")].into() };
         files.apply(&changes, StateSize::LIMIT).unwrap();
         assert_eq!(Vec::from_iter(files.keys()), ["a.b", "a/new", "a0", "ab"]);
+    }
+
+    #[test]
+    fn a_folder_stays_if_what_replaces_its_content_does_not_fit() {
+        let mut files = state(&["a/big", "b"]);
+        let written = StateChanges::from([("a/big", "x".repeat(2 << 20))]);
+        let changes = StateChanges { removed: ["a", "b"].map(str::to_owned).into(), ..written };
+        assert!(files.apply(&changes, SMALL).unwrap_err().starts_with(r#""a/big" cannot be kept"#));
+        assert_eq!(files, state(&["a/big"]));
+    }
+
+    #[test]
+    fn shedding_takes_the_large_files_and_then_the_rest() {
+        let mut changes = StateChanges::from([("big", "x".repeat(5000)), ("handle", "h".to_owned())]);
+        assert_eq!(changes.shed(), ["big"]);
+        assert_eq!(changes.shed(), ["handle"]);
+        assert!(changes.is_empty());
     }
 
     #[test]

@@ -1,10 +1,10 @@
-//! What a broker does in the same way on Kubernetes and OpenShift: sandboxes, bundle pods,
-//! templates, the user check, secrets and a store. What differs is behind [`Distribution`].
+//! What a broker does in the same way on Kubernetes and OpenShift: sandboxes, pods, sets of
+//! objects, the user check, secrets and a store. What differs is behind [`Distribution`].
 //!
 //! ```no_run
 //! # use std::sync::Arc;
-//! # async fn example(distribution: Arc<dyn cluster_k8s::Distribution>) -> Result<(), Box<dyn std::error::Error>> {
-//! use broker_core::{Broker, bundle, store::{Keys, Vault}};
+//! # async fn example(distribution: Arc<dyn cluster_k8s::Distribution>, program: impl cluster_k8s::Program + 'static) -> Result<(), Box<dyn std::error::Error>> {
+//! use broker_core::{Broker, store::{Keys, Vault}};
 //! use cluster_k8s::{ClusterSecrets, ClusterStore, PodRunner, Settings, Site};
 //!
 //! let cluster = client_kubernetes::Cluster::connect().await?;
@@ -12,34 +12,33 @@
 //! let keys = Keys::new(Arc::new(ClusterSecrets::new(&cluster, "chandler")), "chandler-keys");
 //! let vault = Vault::open(Arc::new(store), keys).await?;
 //! let site = Site::new(cluster, distribution, Settings::new("chandler"), vault.broker_id()).await?;
-//! let broker = Broker::builder(vault).runner(bundle::CONTAINER, PodRunner::new(site)).start().await?;
+//! let broker = Broker::builder(vault).runner("my-kind", PodRunner::new(site, program)).start().await?;
 //! # Ok(())
 //! # }
 //! ```
 
 mod authorizer;
+mod config_maps;
 mod distribution;
 mod needs;
 pub mod objects;
 mod pods;
-mod predecessor;
 mod sandbox;
 mod secrets;
 mod site;
 mod store;
 #[cfg(feature = "suite")]
 pub mod suite;
-mod templates;
 
 pub use authorizer::ClusterAuthorizer;
 use broker_core::{Failure, Fault, Outcome};
+pub use config_maps::ConfigMapSource;
 pub use distribution::{Distribution, NewNamespace, Purpose, Right, is_openshift};
-pub use pods::PodRunner;
-pub use predecessor::Predecessor;
+pub use pods::{CONTAINER_NAME, Launch, PodRun, PodRunner, Program, ResultFiles};
+pub use sandbox::Sandbox;
 pub use secrets::ClusterSecrets;
 pub use site::{Keep, Settings, Site};
 pub use store::ClusterStore;
-pub use templates::{Application, ConfigMapSource, TemplateRunner};
 
 /// For a call that is tried again even when the server refuses it.
 fn fault(error: client_kubernetes::Error) -> Fault {

@@ -95,8 +95,10 @@ impl Settings {
 /// What the runners and the authorizer of one broker share.
 pub struct Site {
     pub(crate) cluster: Cluster,
-    pub(crate) distribution: Arc<dyn Distribution>,
-    pub(crate) settings: Settings,
+    /// Which kind of cluster it is.
+    pub distribution: Arc<dyn Distribution>,
+    /// How services are run.
+    pub settings: Settings,
     pub(crate) broker_id: String,
     /// The broker's own user name.
     pub(crate) user: String,

@@ -2,8 +2,7 @@
 
 use async_trait::async_trait;
 use broker_core::{
-    During, Fault, Filter, Found, Source, SourceBudget,
-    bundle::{BackgroundPublisher, Image, Publisher},
+    Artifact, BackgroundPublisher, During, Fault, Filter, Found, Image, Publisher, Source, SourceBudget,
 };
 use client_kubernetes::Cluster;
 use client_openshift::Client;
@@ -32,12 +31,12 @@ impl ImageStreamSource {
         let service = match client.image(namespace, &tag).await.during("reading the tag").transpose()? {
             Ok(image) => {
                 let (name, digest) = image.reference.split_once('@')?;
-                publisher.image(&Image {
+                publisher.read(&Artifact::Image(Image {
                     name: name.to_owned(),
                     digest: digest.to_owned(),
                     user: image.user,
                     labels: image.labels,
-                })?
+                }))?
             }
             Err(fault) => Err(fault.into()),
         };
@@ -89,7 +88,7 @@ impl Source for TemplateSource {
             for template in client.templates(namespace).await.during("reading templates")? {
                 let origin = format!("{namespace}/{}", text(&template["metadata"]["name"]));
                 if self.filter.allows(&origin) {
-                    let mut service = publisher.template(template.to_string().into()).await;
+                    let mut service = publisher.require(Artifact::file(template.to_string())).await;
                     budget.admit(&mut service)?;
                     found.push(Found { origin, service });
                 }

@@ -6,10 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use broker_core::{Schema, Values, holds_secret, is_secret_name, osb::SchemaError, template::read_arguments};
+use broker_core::{Schema, Values, holds_secret, is_secret_name, osb::SchemaError};
 use client_osb::shop::{Error, Kind, Parameters};
 use format_json::{entries, items, rounded, text};
 use format_names::with_guess;
+use format_yaml::read_arguments;
 use serde_json::{Value, json};
 
 use crate::{arguments::Changes, pair, prompts};

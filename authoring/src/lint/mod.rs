@@ -1,10 +1,6 @@
 //! Finding what would be refused, and what would silently not work.
 
-mod chart;
 mod platform;
-mod programs;
-mod spec;
-mod template;
 
 use std::{
     fmt, fs,
@@ -13,7 +9,8 @@ use std::{
 
 use format_yaml::{Error, Node};
 
-use crate::{Kind, Project};
+pub use self::platform::Places;
+use crate::Project;
 
 /// One mistake, at a line of a file.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,27 +31,43 @@ impl fmt::Display for Finding {
     }
 }
 
+/// The mistakes that have been found so far.
 #[derive(Default)]
-struct Findings(Vec<Finding>);
+pub struct Findings(Vec<Finding>);
 
 impl Findings {
-    fn error(&mut self, file: &Path, mistake: Error) {
+    /// Whether any of them is an error.
+    pub fn has_errors(&self) -> bool {
+        self.0.iter().any(|finding| finding.is_fatal)
+    }
+
+    /// Notes what platforms would refuse of the service that `file` describes.
+    pub fn check_platforms(&mut self, file: &Path, tree: &Node, service: &broker_core::Service, places: &Places) {
+        platform::check(file, tree, service, places, self);
+    }
+
+    /// Notes a mistake with which the service cannot work.
+    pub fn error(&mut self, file: &Path, mistake: Error) {
         self.0.push(Finding { file: file.to_owned(), mistake, is_fatal: true });
     }
 
-    fn warning(&mut self, file: &Path, mistake: Error) {
+    /// Notes something that would be ignored.
+    pub fn warning(&mut self, file: &Path, mistake: Error) {
         self.0.push(Finding { file: file.to_owned(), mistake, is_fatal: false });
     }
 
-    fn unless_error<T>(&mut self, file: &Path, result: Result<T, Error>) -> Option<T> {
+    /// The value, or else notes the error.
+    pub fn unless_error<T>(&mut self, file: &Path, result: Result<T, Error>) -> Option<T> {
         result.map_err(|mistake| self.error(file, mistake)).ok()
     }
 
-    fn content(&mut self, file: &Path) -> Option<Vec<u8>> {
+    /// A file's bytes, or else notes why it cannot be read.
+    pub fn content(&mut self, file: &Path) -> Option<Vec<u8>> {
         self.unless_error(file, fs::read(file).map_err(|error| Error::at(1, error.to_string())))
     }
 
-    fn tree(&mut self, file: &Path) -> Option<(Vec<u8>, Node)> {
+    /// The same, with the YAML or JSON that it holds.
+    pub fn tree(&mut self, file: &Path) -> Option<(Vec<u8>, Node)> {
         let bytes = self.content(file)?;
         let tree =
             self.unless_error(file, format_yaml::text(&bytes).and_then(|text| format_yaml::parse_first(&text)))?;
@@ -62,14 +75,16 @@ impl Findings {
     }
 }
 
-fn children<'a>(node: &'a Node, name: &str) -> &'a [Node] {
+/// The items of the list under `name`. Any other value has none.
+pub fn children<'a>(node: &'a Node, name: &str) -> &'a [Node] {
     match node.get(name).map(|child| &child.kind) {
         Some(format_yaml::Kind::List(items)) => items,
         _ => &[],
     }
 }
 
-fn text_of<'a>(node: &'a Node, name: &str) -> &'a str {
+/// The text under `name`. Any other value has none.
+pub fn text_of<'a>(node: &'a Node, name: &str) -> &'a str {
     node.get(name).and_then(Node::text).unwrap_or_default()
 }
 
@@ -78,11 +93,7 @@ impl Project {
     pub fn lint(&self) -> Vec<Finding> {
         let mut findings = Findings::default();
         if let Some((bytes, tree)) = findings.tree(&self.file) {
-            match self.kind {
-                Kind::Shell | Kind::Ansible => spec::check(self, &bytes, &tree, &mut findings),
-                Kind::Template => template::check(&self.file, &bytes, &tree, &mut findings),
-                Kind::Helm => chart::check(self, &tree, &mut findings),
-            }
+            self.kind.lint(self, &bytes, &tree, &mut findings);
         }
         let Findings(mut all) = findings;
         all.sort_by_key(|it| (it.file.clone(), it.mistake.line, it.mistake.key.clone(), !it.is_fatal));

@@ -8,11 +8,15 @@ use format_yaml::Node;
 use super::Findings;
 
 /// Where a file has each part of its entry, as dotted paths.
-pub(super) struct Places {
-    pub(super) name: &'static str,
-    pub(super) description: &'static str,
-    pub(super) tags: &'static str,
-    pub(super) plan: fn(usize) -> String,
+pub struct Places {
+    /// The service's name.
+    pub name: &'static str,
+    /// Its description.
+    pub description: &'static str,
+    /// Its tags.
+    pub tags: &'static str,
+    /// The plan with this index.
+    pub plan: fn(usize) -> String,
 }
 
 /// The source's name and a hyphen come before it, and the whole is cut to 51 characters.

@@ -1,6 +1,11 @@
 //! A service's whole life on a real broker of its own, with each delete run twice.
 
+#[cfg(feature = "cluster")]
+mod namespace;
 mod stage;
+
+#[cfg(feature = "cluster")]
+pub use namespace::TestNamespace;
 
 use std::time::Instant;
 

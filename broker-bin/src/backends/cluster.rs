@@ -2,32 +2,22 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use broker_core::{
-    Authorizer, Builder, Secrets, Store,
-    bundle::{CONTAINER, Publisher},
-    import::OldRecords,
-    template::TEMPLATE,
-};
+use broker_core::{Builder, Publisher, Secrets, Store};
+use broker_import::Predecessor;
 use client_kubernetes::Cluster;
 use cluster_k8s::{
-    ClusterAuthorizer, ClusterSecrets, ClusterStore, ConfigMapSource, Distribution, Keep, PodRunner, Predecessor,
-    Settings, Site, TemplateRunner,
+    ClusterAuthorizer, ClusterSecrets, ClusterStore, ConfigMapSource, Distribution, Keep, Settings, Site,
 };
 
-use super::{ChartSources, kubernetes, openshift};
-use crate::config::{ClusterSettings, Config, DistributionName, Registry, RegistryType};
-
-pub(super) const IS_BUILT: bool = true;
+use super::Platform;
+use crate::{
+    config::{ClusterSettings, Config, DistributionName, Registry, RegistryType},
+    features::if_built,
+};
 
 pub(crate) struct Connection {
     cluster: Cluster,
     namespace: String,
-}
-
-/// The cluster as a place to run services.
-pub(crate) struct Platform {
-    site: Arc<Site>,
-    authorizer: Arc<dyn Authorizer>,
 }
 
 impl Connection {
@@ -35,7 +25,7 @@ impl Connection {
         Ok(Self::with(Cluster::connect().await?, config))
     }
 
-    pub(super) fn with(cluster: Cluster, config: &Config) -> Self {
+    pub(crate) fn with(cluster: Cluster, config: &Config) -> Self {
         let namespace =
             config.openshift.namespace.clone().unwrap_or_else(|| cluster.client().default_namespace().to_owned());
         Self { cluster, namespace }
@@ -49,22 +39,8 @@ impl Connection {
         Ok(Arc::new(ClusterStore::open(&self.cluster, &self.namespace, config.dao.name()).await?))
     }
 
-    fn predecessor(&self) -> Predecessor<'_> {
+    pub(super) fn predecessor(&self) -> Predecessor<'_> {
         Predecessor { cluster: &self.cluster, namespace: &self.namespace }
-    }
-
-    pub(super) async fn has_old_instances(&self) -> anyhow::Result<bool> {
-        Ok(self.predecessor().has_instances().await?)
-    }
-
-    /// The records from etcd, or else those in the cluster, with their credentials and state.
-    pub(super) async fn old_records(&self, from_etcd: Option<OldRecords>) -> anyhow::Result<OldRecords> {
-        let mut records = match from_etcd {
-            Some(records) => records,
-            None => self.predecessor().records().await?,
-        };
-        self.predecessor().attach_to(&mut records).await?;
-        Ok(records)
     }
 
     pub(super) fn add_source(
@@ -75,37 +51,26 @@ impl Connection {
     ) -> anyhow::Result<Builder> {
         let (cluster, namespaces) = (self.cluster.clone(), entry.namespaces_or(&self.namespace));
         match entry.kind {
-            RegistryType::TemplateConfigmap => Ok(builder.source(ConfigMapSource { cluster, namespaces, publisher })),
-            _ => openshift::add_source(builder, cluster, entry, publisher),
+            RegistryType::TemplateConfigmap => {
+                Ok(builder.source(ConfigMapSource { cluster, namespaces, label: "chandler.io/template", publisher }))
+            }
+            _ => if_built!(
+                "openshift",
+                "this type of source",
+                super::openshift::add_source(builder, cluster, entry, publisher)
+            ),
         }
     }
 
-    pub(super) async fn platform(&self, config: &Config, broker_id: &str) -> anyhow::Result<Platform> {
+    pub(crate) async fn platform(&self, config: &Config, broker_id: &str) -> anyhow::Result<Platform> {
         let distribution = distribution(&self.cluster, &config.cluster).await?;
         let site = Site::new(self.cluster.clone(), distribution, settings(config, &self.namespace), broker_id).await?;
         Ok(Platform { authorizer: Arc::new(ClusterAuthorizer::new(site.clone())), site })
     }
 }
 
-impl Platform {
-    pub(crate) fn authorizer(&self) -> Arc<dyn Authorizer> {
-        self.authorizer.clone()
-    }
-
-    pub(crate) async fn missing_rights(&self, has_cluster_store: bool) -> anyhow::Result<Vec<String>> {
-        Ok(self.site.missing_rights(has_cluster_store).await?)
-    }
-
-    pub(super) fn add_to(&self, builder: Builder, charts: ChartSources) -> Builder {
-        let builder = builder
-            .authorizer(self.authorizer())
-            .runner(CONTAINER, PodRunner::new(self.site.clone()).with_charts(charts));
-        builder.runner(TEMPLATE, TemplateRunner::new(self.site.clone()))
-    }
-}
-
 /// The configured distribution, or else the one that discovery shows.
-pub(super) async fn distribution(
+pub(crate) async fn distribution(
     cluster: &Cluster,
     settings: &ClusterSettings,
 ) -> anyhow::Result<Arc<dyn Distribution>> {
@@ -113,7 +78,13 @@ pub(super) async fn distribution(
         Some(name) => name == DistributionName::Openshift,
         None => cluster_k8s::is_openshift(cluster).await?,
     };
-    if is_openshift { openshift::distribution(cluster) } else { kubernetes::distribution(cluster, settings) }
+    if is_openshift {
+        if_built!("openshift", "support for this cluster, which is OpenShift,", super::openshift::distribution(cluster))
+    } else {
+        if_built!("kubernetes", "support for this cluster, which is plain Kubernetes,", {
+            super::kubernetes::distribution(cluster, settings)
+        })
+    }
 }
 
 fn settings(config: &Config, namespace: &str) -> Settings {

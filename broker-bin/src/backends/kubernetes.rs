@@ -18,6 +18,6 @@ pub(super) fn distribution(cluster: &Cluster, settings: &ClusterSettings) -> any
     Ok(Arc::new(Kubernetes::new(cluster.clone(), conversion(settings))))
 }
 
-pub(super) fn convert(objects: Vec<Value>, namespace: &str, settings: &ClusterSettings) -> anyhow::Result<Adapted> {
+pub(crate) fn convert(objects: Vec<Value>, namespace: &str, settings: &ClusterSettings) -> anyhow::Result<Adapted> {
     Ok(conversion(settings).convert(objects, namespace, Vec::new())?)
 }

@@ -1,18 +1,14 @@
-//! The embedded store, keys in a folder, and bundles as processes.
+//! The embedded store, keys in a folder, and folders as sources.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use broker_core::{
-    Builder, Store,
-    bundle::{PROCESS, Publisher},
-    store::Keys,
-};
-use client_local::{EmbeddedStore, FolderSecrets, FolderSource, ProcessRunner, TemplateFolder};
+use broker_core::{Builder, Publisher, Store, store::Keys};
+use client_local::{EmbeddedStore, FolderSecrets, FolderSource};
 
-use crate::config::{Config, Registry};
+use crate::config::{Config, Registry, RegistryType};
 
 pub(super) fn store(config: &Config) -> anyhow::Result<Arc<dyn Store>> {
     Ok(Arc::new(EmbeddedStore::open(&store_file(config)?)?))
@@ -30,19 +26,17 @@ pub(super) fn keys(folder: &Path) -> anyhow::Result<Keys> {
     Ok(Keys::new(Arc::new(FolderSecrets::new(folder)), ""))
 }
 
-pub(super) fn add_folder(
+pub(super) fn add_source(
     builder: Builder,
     config: &Config,
     entry: &Registry,
     publisher: Publisher,
 ) -> anyhow::Result<Builder> {
-    let data = config.data_folder()?;
-    let (copies, runs) = (data.join("bundles"), data.join("runs").join(config.dao.name()));
-    let source = FolderSource::new(entry.path.clone().unwrap_or_default(), copies.clone(), publisher);
-    let runner = ProcessRunner::new(copies, runs, config.sandbox.deadline()).of_broker(builder.broker_id());
-    Ok(builder.source(source).runner(PROCESS, runner))
-}
-
-pub(super) fn add_templates(builder: Builder, entry: &Registry, publisher: Publisher) -> anyhow::Result<Builder> {
-    Ok(builder.source(TemplateFolder::new(entry.path.clone().unwrap_or_default(), publisher)))
+    let folder = entry.path.clone().unwrap_or_default();
+    match entry.kind {
+        RegistryType::Folder => {
+            crate::kinds::run_locally(builder.source(FolderSource::of_folders(folder, publisher)), config)
+        }
+        _ => Ok(builder.source(FolderSource::of_files(folder, publisher))),
+    }
 }

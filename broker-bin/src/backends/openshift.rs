@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use broker_core::{Builder, bundle::Publisher};
+use broker_core::{Builder, Publisher};
 use client_kubernetes::Cluster;
 use cluster_k8s::Distribution;
 use cluster_openshift::{ImageStreamSource, OpenShift, TemplateSource};

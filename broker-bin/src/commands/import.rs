@@ -28,17 +28,17 @@ pub(crate) async fn run(Arguments { config, from, dry_run, leave_skipped }: Argu
     let (config, old_config) = (config.load()?, from.as_deref().map(Config::read_old).transpose()?);
     let old = Backends::new(old_config.as_ref().unwrap_or(&config)).old_records().await?;
     let backends = Backends::new(&config);
-    let converted = old.convert(&backends.publisher("", true).await?.current().await?, config.first_account());
+    let publisher = backends.publisher("", true).await?.with_kind(kind_bundle::BundleImages);
+    let converted = old.convert(&publisher.current().await?, config.first_account());
 
     converted.doubts.iter().chain(&converted.notes).for_each(|note| eprintln!("note: {note}"));
     converted.skipped.iter().for_each(|skipped| eprintln!("skipped {}: {}", skipped.origin, skipped.reason));
-    let ((instances, bindings), is_whole) =
-        (converted.counts(), (converted.skipped.is_empty() && converted.doubts.is_empty()) || leave_skipped);
+    let (instances, bindings) = converted.import.counts();
     anyhow::ensure!(
-        is_whole,
+        converted.is_whole() || leave_skipped,
         "nothing was imported; mend the records above, check openshift.namespace, or add --leave-skipped"
     );
-    backends.cluster().await?;
+    backends.secrets().await?;
     if instances == 0 && converted.skipped.is_empty() && backends.finds_old_instances().await? {
         anyhow::bail!(
             "the Automation Broker's instances are in another store than this one; give its configuration with --from"
@@ -48,7 +48,7 @@ pub(crate) async fn run(Arguments { config, from, dry_run, leave_skipped }: Argu
         println!("Would import {instances} instances and {bindings} bindings.");
     } else {
         let vault = backends.vault().await?;
-        let stored = converted.store(&vault).await?;
+        let stored = converted.import.store(&vault).await?;
         import::record(&vault).await?;
         println!("Found {instances} instances and {bindings} bindings, and imported the {stored} that were new.");
     }

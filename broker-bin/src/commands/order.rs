@@ -2,15 +2,25 @@
 
 use ordering::{BrokerShop, Command};
 
-use crate::{backends::controller, trial};
+use crate::{features::if_built, trial};
 
 pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
     let mut place = command.place().clone();
     if place.broker.as_deref() == Some("local") {
         trial::point_at_it(&mut place)?;
     }
-    Ok(match BrokerShop::open(&place)? {
-        Some(shop) => command.run(&shop).await,
-        None => command.run(&*controller::shop(place).await?).await,
-    }?)
+    match BrokerShop::open(&place)? {
+        Some(shop) => Ok(command.run(&shop).await?),
+        None => {
+            if_built!("cluster", "give --broker URL, since ordering from a cluster", in_cluster(command, place).await)
+        }
+    }
+}
+
+#[cfg(feature = "cluster")]
+async fn in_cluster(command: Command, place: ordering::Place) -> anyhow::Result<()> {
+    let cluster = client_kubernetes::Cluster::connect_as_user(place.context).await.map_err(|error| {
+        client_osb::shop::Kind::Invalid.because(format!("{error}\nTo call a broker and no cluster, give --broker URL."))
+    })?;
+    Ok(command.run(&service_catalog::CatalogShop::open(cluster, place.namespace).await?).await?)
 }

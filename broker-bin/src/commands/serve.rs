@@ -21,10 +21,9 @@ use crate::{
     backends::Backends,
     config::{Config, ConfigArgument, Registry},
     runtime::Threads,
-    trial::{self, Trial},
+    trial::Trial,
 };
 
-pub(crate) const PORT: u16 = 1338;
 const REDIRECTOR_PORT: u16 = 1337;
 /// The source name of `--bundles`.
 pub(crate) const FOLDER_SOURCE: &str = "local";
@@ -46,7 +45,7 @@ pub(crate) struct Arguments {
 
 pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let is_trial = arguments.bundles.is_some() && !arguments.config.is_given();
-    let mut config = if is_trial { trial::config() } else { arguments.config.load()? };
+    let mut config = if is_trial { Config::of_trial() } else { arguments.config.load()? };
     let trial = is_trial.then(|| Trial::prepare(&mut config)).transpose()?;
     config.registry.extend(arguments.bundles.map(|folder| Registry::folder(FOLDER_SOURCE, folder)));
     config.broker.listen = arguments.listen.or(config.broker.listen);
@@ -110,7 +109,7 @@ async fn start(config: &Config) -> anyhow::Result<(Broker, Api, TcpListener, Tls
         backends.add_sources(tune(Broker::builder(vault), config).observer(metrics.clone()), platform.as_ref()).await?;
 
     // The port is taken first: having it proves that no living replica has this name.
-    let listener = listen(config.broker.listen, PORT).await?;
+    let listener = listen(config.broker.listen, crate::config::DEFAULT_PORT).await?;
     let broker = builder.replica_name(format!("{host}/{}", listener.local_addr()?)).start().await?;
     Ok((broker.clone(), Api::new(broker, accounts).with_metrics(metrics), listener, tls))
 }

@@ -32,6 +32,7 @@ pub(crate) use registries::{Registry, RegistryType};
 pub(crate) use sections::{DaoType, Log, LogFormat, LogLevel};
 use serde::Deserialize;
 
+pub(crate) const DEFAULT_PORT: u16 = 1338;
 const DEFAULT_PATH: &str = "/etc/ansible-service-broker/config.yaml";
 const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -70,11 +71,25 @@ impl ConfigArgument {
 
     /// With no file anywhere, the store is that of `serve --bundles`.
     pub(crate) fn load_or_trial(&self) -> anyhow::Result<Config> {
-        if self.is_given() || Path::new(DEFAULT_PATH).exists() { self.load() } else { Ok(crate::trial::config()) }
+        if self.is_given() || Path::new(DEFAULT_PATH).exists() { self.load() } else { Ok(Config::of_trial()) }
     }
 }
 
 impl Config {
+    /// That of `serve --bundles`: the embedded store, on loopback.
+    pub(crate) fn of_trial() -> Self {
+        let mut config = Self::default();
+        config.dao.kind = DaoType::Embedded;
+        config.broker.listen = Some((std::net::Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
+        config
+    }
+
+    /// Whether the cluster's tokens are accounts, as they are when no other is enabled.
+    pub(crate) fn has_bearer_accounts(&self) -> bool {
+        let mut enabled = self.broker.auth.iter().filter(|entry| entry.is_enabled()).peekable();
+        enabled.peek().is_none() || enabled.any(|entry| entry.kind == AccountType::Bearer)
+    }
+
     fn read(path: &Path) -> anyhow::Result<Self> {
         let config = Self::read_old(path)?;
         config.check().map(|()| config)

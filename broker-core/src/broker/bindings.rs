@@ -62,7 +62,7 @@ impl Broker {
         };
         let around = decide::Surroundings {
             instance: &instance,
-            service: &service,
+            service: self.engine.ruled(&service),
             existing: existing.as_ref().map(|stored| &stored.value),
             predecessor: predecessor.as_ref().map(|stored| &stored.value),
         };
@@ -111,7 +111,7 @@ impl Broker {
         }
         let decision = match stored.value.operation(&request.operation.id) {
             Some(ours) => Decision::Join(ours.id.clone()),
-            None => decide::unbind(&stored.value, &instance, &service, request.operation.clone())?,
+            None => decide::unbind(&stored.value, &instance, self.engine.ruled(&service), request.operation.clone())?,
         };
         self.commit(request, &service, Some(stored), decision).await
     }

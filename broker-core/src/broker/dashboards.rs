@@ -15,7 +15,7 @@ impl Instance {
         let secret = self.credentials.iter().flat_map(|credentials| credentials.iter());
         let secret = secret.filter(|(name, _)| is_secret_name(name)).filter_map(|(_, value)| value.as_str());
         secret.for_each(|secret| redactor.add(secret));
-        // With `*` every value would count, such as the path that a chart was given.
+        // With `*` every value would count, such as a path that the user chose.
         let passwords = self.setup.passwords.iter().filter(|name| *name != "*").cloned().collect();
         redactor.add_parameters(&self.setup.parameters, &passwords);
         Some(redactor.clean_url(url))

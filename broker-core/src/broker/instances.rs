@@ -44,13 +44,14 @@ impl Broker {
             let service = self.records.service(&stored.value.subject.setup.service).await?;
             // First, so that a comparison cannot be used to guess another user's parameters.
             self.permit(caller, Action::Provision, &stored.value, &service).await?;
-            let decision = decide::provision_again(&stored.value, &service, body, namespace.as_deref())?;
+            let decision =
+                decide::provision_again(&stored.value, self.engine.ruled(&service), body, namespace.as_deref())?;
             return self.commit(request, &service, Some(stored), decision).await;
         }
         let service = self.catalog.service(&caller.account, &body.service_id).await?;
         let service =
             service.ok_or_else(|| Refusal::Invalid(format!("no service has the id {:?}", body.service_id)))?;
-        let record = decide::provision(id, body, namespace, &service, request.operation.clone())?;
+        let record = decide::provision(id, body, namespace, self.engine.ruled(&service), request.operation.clone())?;
         self.permit(caller, Action::Provision, &record, &service).await?;
         self.records.keep_service(&record.subject.setup.service, &service).await?;
         self.commit(request, &service, None, Decision::Write(record.into())).await
@@ -93,7 +94,13 @@ impl Broker {
         };
         let decision = match stored.value.operation(&request.operation.id) {
             Some(ours) => Decision::Join(ours.id.clone()),
-            None => decide::update(&stored.value, &own, listed.as_deref(), body, request.operation.clone())?,
+            None => decide::update(
+                &stored.value,
+                self.engine.ruled(&own),
+                listed.as_deref().map(|it| self.engine.ruled(it)),
+                body,
+                request.operation.clone(),
+            )?,
         };
         if let Some(listed) = listed.filter(|_| body.maintenance_info.is_some()) {
             self.records.keep_service(&listed.digest(), &listed).await?;
@@ -122,7 +129,9 @@ impl Broker {
         let bindings = bindings.iter().map(|binding| &binding.value);
         let decision = match stored.value.operation(&request.operation.id) {
             Some(ours) => Decision::Join(ours.id.clone()),
-            None => decide::deprovision(&stored.value, &service, bindings, request.operation.clone())?,
+            None => {
+                decide::deprovision(&stored.value, self.engine.ruled(&service), bindings, request.operation.clone())?
+            }
         };
         self.commit(request, &service, Some(stored), decision).await
     }

@@ -83,20 +83,9 @@ impl Broker {
         accepts_incomplete: bool,
     ) -> Request<'a> {
         let operation = Operation {
-            id: ids::random(),
-            action,
-            account: caller.account.name.clone(),
             user: caller.user().map(|user| user.name().to_owned()).unwrap_or_default(),
-            accepted_at: Timestamp::now(),
             holder: self.engine.replica_id().to_owned(),
-            change: None,
-            checkpoint: None,
-            progress: None,
-            log: String::new(),
-            age_seconds: 0,
-            halt: false,
-            ending: None,
-            cleaned: false,
+            ..Operation::new(ids::random(), action, caller.account.name.clone(), Timestamp::now())
         };
         Request { caller, instance_id, binding_id, accepts_incomplete, abandons_because: None, operation }
     }
@@ -119,7 +108,7 @@ impl Broker {
             Decision::Join(id) => Some(id.clone()),
             Decision::Unchanged => None,
         };
-        // Many platforms bind only synchronously, whatever the bundle wishes.
+        // Many platforms bind only synchronously, whatever the service wishes.
         if operation.is_some() && service.requires_async && !request.accepts_incomplete && request.binding_id.is_none()
         {
             return Err(Refusal::AsyncRequired.into());

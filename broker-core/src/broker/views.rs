@@ -22,7 +22,7 @@ pub struct InstanceView {
     pub owner: String,
     /// Whether its provision succeeded.
     pub is_made: bool,
-    /// Its web interface, without any password that its bundle put in the URL.
+    /// Its web interface, without any password that its service put in the URL.
     pub dashboard_url: Option<String>,
     /// Its parameters, without passwords.
     pub parameters: Values,

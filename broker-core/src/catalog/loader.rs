@@ -58,7 +58,7 @@ impl Loader {
         }
     }
 
-    /// A folder's bundle runs from a copy that this replica made when it loaded that version.
+    /// A folder's service runs from a copy that this replica made when it loaded that version.
     pub(super) fn can_run(&self, listed: &Arc<Service>) -> bool {
         let is_same = |own: &Arc<Service>| {
             Arc::ptr_eq(own, listed) || (own.offering.id == listed.offering.id && own.digest() == listed.digest())

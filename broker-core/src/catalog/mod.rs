@@ -5,6 +5,7 @@ mod filter;
 mod follower;
 mod listing;
 mod loader;
+mod publisher;
 mod search;
 mod shared;
 mod source;
@@ -20,6 +21,7 @@ use futures::future::join_all;
 use listing::Listing;
 pub use listing::{Rendered, render_catalog};
 use loader::Loader;
+pub use publisher::{Artifact, BackgroundPublisher, Downloads, Image, Kind, Publisher};
 pub use search::Matches;
 use shared::Shared;
 pub use source::{FixedSource, Found, Skipped, Source, SourceStatus};
@@ -56,7 +58,7 @@ impl Catalog {
         if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
             return Err(Fault::new(format!("two sources are called {name}")));
         }
-        // Another release may publish the same bundle differently.
+        // Another release may publish the same item differently.
         let configuration = ids::digest(serde_json::json!([env!("CARGO_PKG_VERSION"), names, settings]).to_string());
         let shared = Shared::open(records.clone(), &names).await?;
         let requests = shared.published.borrow().head.requests.into();

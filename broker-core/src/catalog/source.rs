@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{Fault, Service};
 
-/// Yields services, such as the bundles in one registry.
+/// Yields services, such as those in one registry.
 #[async_trait]
 pub trait Source: Send + Sync {
     /// A name that no other source of the broker has.

@@ -2,15 +2,16 @@
 
 use super::{Decision, busy, check_id, repeat_create, text};
 use crate::{
-    Refusal, Service,
+    Refusal,
     osb::{BindRequest, Expiry},
     record::{Binding, Instance, Operation, Record, SavedState, Status},
+    rules::RuledService,
 };
 
 /// The stored records that a bind depends on.
 pub(crate) struct Surroundings<'a> {
     pub(crate) instance: &'a Record<Instance>,
-    pub(crate) service: &'a Service,
+    pub(crate) service: RuledService<'a>,
     pub(crate) existing: Option<&'a Record<Binding>>,
     pub(crate) predecessor: Option<&'a Record<Binding>>,
 }
@@ -117,7 +118,7 @@ fn check_predecessor<'a>(
 pub(crate) fn unbind(
     record: &Record<Binding>,
     instance: &Record<Instance>,
-    service: &Service,
+    service: RuledService,
     operation: Operation,
 ) -> Result<Decision<Binding>, Refusal> {
     if instance.is_closing() && !record.is_closing() {

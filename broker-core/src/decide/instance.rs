@@ -4,10 +4,10 @@ use format_names::is_dns_label;
 
 use super::{Decision, busy, check_id, parameters::Update, repeat_create, text};
 use crate::{
-    Account, Action, Refusal, Service, Target, Values,
-    chart::INHERITED_RELEASE,
+    Account, Action, Refusal, Target, Values,
     osb::{FieldError, MaintenanceInfo, Plan, ProvisionRequest, UpdateRequest},
     record::{Binding, Instance, Operation, Record, SavedState, Setup, Status},
+    rules::RuledService,
 };
 
 /// The namespace that a provision asks for, if any.
@@ -32,7 +32,7 @@ pub(crate) fn provision(
     id: &str,
     request: &ProvisionRequest,
     namespace: Option<String>,
-    service: &Service,
+    service: RuledService,
     operation: Operation,
 ) -> Result<Record<Instance>, Refusal> {
     check_id("instance", id)?;
@@ -75,7 +75,7 @@ pub(crate) fn provision(
 /// Decides a provision of an id that is in use. Who asks is no part of the comparison.
 pub(crate) fn provision_again(
     record: &Record<Instance>,
-    service: &Service,
+    service: RuledService,
     request: &ProvisionRequest,
     namespace: Option<&str>,
 ) -> Result<Decision<Instance>, Refusal> {
@@ -105,8 +105,8 @@ fn check_version(plan: &Plan, asked: Option<&MaintenanceInfo>) -> Result<(), Ref
 /// Decides an update. `own` is the service that the instance has, and `listed` the catalog's.
 pub(crate) fn update(
     record: &Record<Instance>,
-    own: &Service,
-    listed: Option<&Service>,
+    own: RuledService,
+    listed: Option<RuledService>,
     request: &UpdateRequest,
     mut operation: Operation,
 ) -> Result<Decision<Instance>, Refusal> {
@@ -123,7 +123,7 @@ pub(crate) fn update(
     let asks_for_no_more = update.changes(&request.parameters)?.is_empty()
         && (plan.id == old.plan_id || service.plan(&old.plan_id).is_err());
     let mends_removal = digest != old.service
-        && !record.subject.state.has_inline(INHERITED_RELEASE)
+        && service.rules.deletes_without_update(&|path| record.subject.state.has_inline(path))
         && (record.status == Status::Failed || (record.has_failed(Action::Deprovision) && asks_for_no_more));
     let moves = digest != old.service || plan.id != old.plan_id;
     let new = Setup {
@@ -174,16 +174,16 @@ pub(crate) fn update(
 /// The service and plan that an update leads to. Only `maintenance_info` changes the service.
 fn destination<'a>(
     old: &Setup,
-    own: &'a Service,
-    listed: Option<&'a Service>,
+    own: RuledService<'a>,
+    listed: Option<RuledService<'a>>,
     request: &UpdateRequest,
-) -> Result<(&'a Service, &'a Plan), Refusal> {
+) -> Result<(RuledService<'a>, &'a Plan), Refusal> {
     let plan_id = request.plan_id.as_deref().unwrap_or(&old.plan_id);
     let service = match &request.maintenance_info {
         Some(_) => listed.filter(|listed| listed.kind == own.kind).ok_or(Refusal::MaintenanceInfoConflict)?,
         None => own,
     };
-    let plan = service.plan(plan_id).map_err(|unknown| match listed {
+    let plan = service.service.plan(plan_id).map_err(|unknown| match listed {
         Some(listed) if listed.plan(plan_id).is_ok() => {
             Refusal::Unprocessable("that plan needs a newer version; send its maintenance_info too".to_owned())
         }
@@ -203,7 +203,7 @@ fn destination<'a>(
 /// Decides a deprovision. Bindings go first, so that no application loses its database by surprise.
 pub(crate) fn deprovision<'a>(
     record: &Record<Instance>,
-    service: &Service,
+    service: RuledService,
     bindings: impl Iterator<Item = &'a Record<Binding>>,
     operation: Operation,
 ) -> Result<Decision<Instance>, Refusal> {

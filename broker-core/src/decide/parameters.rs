@@ -6,15 +6,16 @@ use serde_json::Value;
 
 use super::text;
 use crate::{
-    Refusal, Service, Values, chart,
+    Refusal, Values,
     osb::{FieldError, Plan, SchemaError},
+    rules::RuledService,
 };
 
 /// Where an update leads from and to.
 pub(super) struct Update<'a> {
     pub(super) from: &'a Plan,
     /// The service that `to` belongs to.
-    pub(super) service: &'a Service,
+    pub(super) service: RuledService<'a>,
     pub(super) to: &'a Plan,
     pub(super) stored: &'a Values,
 }
@@ -44,7 +45,7 @@ impl Update<'_> {
     pub(super) fn moved(&self, given: &Values) -> Result<Values, Refusal> {
         let (schema, mut kept) = (self.to.create_schema(), Values::default());
         for (name, value) in self.stored.iter() {
-            if schema.declares(name)? || chart::outlives_schema(self.service, self.to, name)? {
+            if schema.declares(name)? || self.service.rules.keeps_undeclared(self.to, name) {
                 kept.insert(name.clone(), value.clone());
             }
         }
@@ -109,7 +110,8 @@ mod tests {
         let mut to = Plan::new("b", "b", "b").with_parameters(schema);
         to.schemas.service_instance.update.parameters = Schema::new(json!({"properties": {"size": {}}}));
         let [stored, given] = [stored, given].map(|values| serde_json::from_value::<Values>(values).unwrap());
-        let update = Update { from: &from, service: &Service::default(), to: &to, stored: &stored };
+        let service = RuledService { service: &crate::Service::default(), rules: &crate::rules::NoRules };
+        let update = Update { from: &from, service, to: &to, stored: &stored };
         update.moved(&given).map(Value::from).map_err(|refusal| refusal.to_string())
     }
 

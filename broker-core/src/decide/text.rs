@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Refusal, Service, Values};
+use crate::{Refusal, Values, rules::RuledService};
 
 /// The most JSON that parameters, or a context, may take.
 const MAX_VALUES_BYTES: usize = 64 << 10;
@@ -14,20 +14,15 @@ pub(super) fn check_size(noun: &str, values: &Values) -> Result<(), Refusal> {
     values.check_nesting(&format!("the {noun}")).map_err(Refusal::Invalid)
 }
 
-/// Refuses text that Ansible would run. No quoting is safe for an image that we did not build.
-pub(super) fn check_inert(service: &Service, subject: &str, text: &str) -> Result<(), Refusal> {
-    let is_template = ["{{", "{%", "{#", "#jinja2:", "__ansible_"].iter().any(|marker| text.contains(marker));
-    if service.evaluates_templates && is_template {
-        return Err(Refusal::Invalid(format!(
-            "{subject} holds `{{{{`, `{{%`, `{{#`, `#jinja2:` or `__ansible_`, which this bundle would run as a template"
-        )));
-    }
-    Ok(())
+/// Refuses text that the service would run.
+pub(super) fn check_inert(service: RuledService, subject: &str, text: &str) -> Result<(), Refusal> {
+    let checked = if service.evaluates_templates { service.rules.check_text(text) } else { Ok(()) };
+    checked.map_err(|why| Refusal::Invalid(format!("{subject} {why}")))
 }
 
-/// Checks each given value that is not the bundle's own default.
-pub(super) fn check_inert_values(service: &Service, given: &Values, defaults: &Values) -> Result<(), Refusal> {
-    fn walk(service: &Service, subject: &str, value: &Value) -> Result<(), Refusal> {
+/// Checks each given value that is not the service's own default.
+pub(super) fn check_inert_values(service: RuledService, given: &Values, defaults: &Values) -> Result<(), Refusal> {
+    fn walk(service: RuledService, subject: &str, value: &Value) -> Result<(), Refusal> {
         match value {
             Value::String(text) => check_inert(service, subject, text),
             Value::Array(items) => items.iter().try_for_each(|item| walk(service, subject, item)),
@@ -39,7 +34,9 @@ pub(super) fn check_inert_values(service: &Service, given: &Values, defaults: &V
         }
     }
     let mut chosen = given.iter().filter(|(name, value)| defaults.get(*name) != Some(value));
-    chosen.try_for_each(|(name, value)| walk(service, &format!("parameter {name:?}"), value))
+    chosen.try_for_each(|(name, value)| {
+        walk(service, &format!("parameter {name:?}"), value).map_err(|why| Refusal::of_parameter(name, why.to_string()))
+    })
 }
 
 /// `given` over `defaults`.
@@ -59,7 +56,7 @@ pub(super) fn is_repeat(defaults: Values, given: &Values, stored: &Values) -> bo
 }
 
 /// Fills in defaults and checks a create's parameters.
-pub(super) fn admit(service: &Service, schema: &crate::Schema, given: &Values) -> Result<Values, Refusal> {
+pub(super) fn admit(service: RuledService, schema: &crate::Schema, given: &Values) -> Result<Values, Refusal> {
     let defaults = schema.defaults()?;
     check_size("parameters", given)?;
     check_inert_values(service, given, &defaults)?;

@@ -27,8 +27,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{replicas::Presence, slots::Slots, turns::Turns, worker::Worker};
 use crate::{
-    Action, Fault, Refusal, Runner, lock,
+    Action, Fault, Refusal, Runner, Service, lock,
     record::{Operation, Record, Records},
+    rules::{NoRules, RuledService},
 };
 
 const WRITE_CHECK_INTERVAL: Duration = Duration::from_secs(5);
@@ -166,6 +167,11 @@ impl Engine {
 
     pub(crate) fn replica_id(&self) -> &str {
         self.presence.id()
+    }
+
+    pub(crate) fn ruled<'a>(&'a self, service: &'a Service) -> RuledService<'a> {
+        let rules = self.runners.get(&service.kind).map_or(&NoRules as _, |runner| runner.rules(service));
+        RuledService { service, rules }
     }
 
     /// Refuses an operation that this replica could not drive.

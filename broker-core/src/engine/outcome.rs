@@ -14,6 +14,9 @@ const MAX_CREDENTIALS_BYTES: usize = 96 << 10;
 const MAX_DASHBOARD_URL_BYTES: usize = 4096;
 const MAX_DESCRIPTION_BYTES: usize = 2000;
 const MAX_LOG_BYTES: usize = 8 << 10;
+/// How often a store that takes small writes may refuse a state, before it counts as full.
+const MAX_REFUSALS: u32 = 30;
+const REFUSAL_PAUSE: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// An outcome on its way into a record. Its results are kept whether or not it is a failure.
 #[derive(Clone)]
@@ -84,7 +87,7 @@ impl<T: Driven> Held<T> {
         T::review(self, record, operation, &mut verdict).await?;
         match T::own_state(&verdict.results).clone() {
             changes if changes.is_empty() => self.write(|record| self.end(record, &verdict)).await,
-            changes => self.end_with_state(&changes, &verdict).await,
+            changes => self.end_with_state(changes, verdict).await,
         }
     }
 
@@ -99,25 +102,42 @@ impl<T: Driven> Held<T> {
         Some(())
     }
 
-    async fn end_with_state(&self, changes: &StateChanges, verdict: &Verdict) -> Result<Option<Stored<T>>, Fault> {
-        let records = &self.engine.records;
+    async fn end_with_state(
+        &self,
+        mut changes: StateChanges,
+        mut verdict: Verdict,
+    ) -> Result<Option<Stored<T>>, Fault> {
+        let (records, mut refusals) = (&self.engine.records, 0);
         loop {
             let Some(stored) = self.read().await? else { return Ok(None) };
             let Some((stored, before)) = records.load_state(stored).await? else { return Ok(None) };
-            let (mut record, mut verdict, mut after) = (stored.value.clone(), verdict.clone(), before.clone());
+            let (mut record, mut ending, mut after) = (stored.value.clone(), verdict.clone(), before.clone());
             let applied = after.as_mut().map_err(|cause| cause.clone());
-            if let Err(mistake) = applied.and_then(|files| files.apply(changes, verdict.state_limit())) {
-                verdict.not_kept(mistake);
+            if let Err(mistake) = applied.and_then(|files| files.apply(&changes, verdict.state_limit())) {
+                ending.not_kept(mistake);
             }
-            if self.ours(&record).is_none() || self.end(&mut record, &verdict).is_none() {
+            if self.ours(&record).is_none() || self.end(&mut record, &ending).is_none() {
                 return Ok(None);
             }
             let written = match after.ok().filter(|after| Ok(after) != before.as_ref()) {
                 Some(files) => records.put_with_state(record, &stored, &files).await,
-                None => records.put_uncrowded(record, Some(&stored)).await,
+                None => records.put_uncrowded(record, Some(&stored)).await.map(Ok),
             };
             match written {
-                Ok(stored) => return Ok(Some(self.remember(stored))),
+                Ok(Ok(stored)) => return Ok(Some(self.remember(stored))),
+                Ok(Err(fault)) if refusals < MAX_REFUSALS => {
+                    tracing::warn!(%fault, "cannot store the state yet");
+                    refusals += 1;
+                    tokio::time::sleep(REFUSAL_PAUSE).await;
+                }
+                // Waiting for room for ever would also hold up the delete that could make some.
+                Ok(Err(fault)) => {
+                    let shed = changes.shed();
+                    let shed: Vec<_> = shed.iter().map(String::as_str).collect();
+                    tracing::error!(%fault, "the store keeps refusing a run's state");
+                    verdict
+                        .not_kept(format!("{} cannot be kept: the broker's store has no room", crate::some_of(&shed)));
+                }
                 Err(StoreError::Conflict) => {}
                 Err(StoreError::Fault(fault)) => return Err(fault),
             }

@@ -51,3 +51,22 @@ pub(crate) fn catalog_of(source: &str) -> String {
 pub(crate) fn replica(id: &str) -> String {
     format!("{REPLICAS}{id}")
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(test_strategies::seeded())]
+
+        #[test]
+        fn different_ids_have_different_keys(ids in prop::array::uniform4("(a|/|%|2F|é){1,3}")) {
+            let [a, b, x, y] = &ids;
+            prop_assert_eq!(instance(a) == instance(b), a == b);
+            prop_assert_eq!(binding(a, x).starts_with(&bindings_of(b)), a == b);
+            prop_assert_eq!(binding(a, x) == binding(b, y), (a, x) == (b, y));
+        }
+    }
+}

@@ -47,6 +47,26 @@ pub(crate) struct Ending {
 }
 
 impl Operation {
+    /// One that nobody holds yet, and that no user is named for.
+    pub(crate) fn new(id: String, action: Action, account: String, accepted_at: Timestamp) -> Self {
+        Self {
+            id,
+            action,
+            account,
+            user: String::new(),
+            accepted_at,
+            holder: String::new(),
+            change: None,
+            checkpoint: None,
+            progress: None,
+            log: String::new(),
+            age_seconds: 0,
+            halt: false,
+            ending: None,
+            cleaned: false,
+        }
+    }
+
     /// The token that the platform polls with. It names the action, so that a poll for a delete
     /// can be told 410 when nothing is left of the record.
     pub(crate) fn token(&self) -> String {

@@ -175,12 +175,13 @@ impl Records {
     }
 
     /// Writes `record` in place of `previous`, with `files` as its state.
+    /// The inner error says that the store took a small write, and then refused a chunk.
     pub(crate) async fn put_with_state<T: Subject>(
         &self,
         mut record: Record<T>,
         previous: &Stored<T>,
         files: &StateFiles,
-    ) -> Result<Stored<T>, StoreError> {
+    ) -> Result<Result<Stored<T>, Fault>, StoreError> {
         let inline = SavedState::inline(files);
         let encoded = if inline.is_some() { Vec::new() } else { encode(files) };
         let chunks = Chunks(ids::random(), encoded.len().div_ceil(CHUNK_BYTES));
@@ -190,9 +191,17 @@ impl Records {
         let write = async {
             for batch in parts.chunks(CHUNKS_AT_ONCE) {
                 let writes = batch.iter().map(|(key, part)| self.vault.put_json(key, part, false, None));
-                futures::future::join_all(writes).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+                match futures::future::join_all(writes).await.into_iter().find_map(Result::err) {
+                    None => {}
+                    Some(StoreError::Conflict) => return Err(StoreError::Conflict),
+                    Some(StoreError::Fault(fault)) => {
+                        // No record will name these, and they may take the last of the store's room.
+                        self.discard_all(parts.iter().map(|(key, _)| key.clone()).collect()).await?;
+                        return Ok(Err(fault));
+                    }
+                }
             }
-            self.put(record, Some(previous)).await
+            self.put(record, Some(previous)).await.map(Ok)
         };
         self.swapping(previous, new, write).await
     }
@@ -206,7 +215,7 @@ impl Records {
         match previous.filter(|_| record.subject.state().crowds_record()) {
             Some(previous) => {
                 let files = self.read_state(record.subject.state()).await?.map_err(Fault::new)?;
-                self.put_with_state(record, previous, &files).await
+                Ok(self.put_with_state(record, previous, &files).await??)
             }
             None => self.put(record, previous).await,
         }
@@ -231,7 +240,10 @@ impl Records {
         let swap = Swap { record: T::key(&previous.value), version, chunks };
         self.vault.put(&key, &swap, false, None).await?;
         let written = write.await;
-        if let Err(fault) = self.finish_swap(key, &swap).await {
+        // A sweep may have removed the note while this replica was slow, and then only it knows of its chunks.
+        let patience =
+            backon::ConstantBuilder::new().with_delay(std::time::Duration::from_millis(100)).with_max_times(5);
+        if let Err(fault) = backon::Retryable::retry(|| self.finish_swap(key.clone(), &swap), patience).await {
             tracing::debug!(%fault, "unused state is left to the sweep");
         }
         written
@@ -245,9 +257,13 @@ impl Records {
         let in_use = record.as_ref().and_then(|record| record.value.subject.state.chunks());
         let unused: Vec<_> =
             swap.chunks.iter().filter(|chunks| Some(*chunks) != in_use).flat_map(Chunks::keys).collect();
-        let removals = futures::stream::iter(unused).map(|key| async move { self.vault.discard(&key).await });
-        removals.buffer_unordered(CHUNKS_AT_ONCE).try_collect::<()>().await?;
+        self.discard_all(unused).await?;
         self.vault.discard(&key).await
+    }
+
+    async fn discard_all(&self, keys: Vec<String>) -> Result<(), Fault> {
+        let removals = futures::stream::iter(keys).map(|key| async move { self.vault.discard(&key).await });
+        removals.buffer_unordered(CHUNKS_AT_ONCE).try_collect().await
     }
 
     /// Removes the chunks that interrupted writes left behind.

@@ -21,12 +21,8 @@ use serde_json::Value;
 use crate::{Job, Values};
 
 const MASK: &str = "[redacted]";
-/// Holds a private key of 8,192 bits, and in any encoding the part of a secret that is enough to know it by.
-const LOOK_BEHIND: usize = 8 << 10;
 /// A larger file is searched as text, since its tree would take many times its size.
 const LARGEST_PARSED: usize = 1 << 20;
-/// The parameter in which a chart without a schema takes all its values, as YAML.
-const CHART_VALUES: &str = "values";
 
 /// What is assumed of a value whose name says nothing.
 #[derive(Clone, Copy, PartialEq)]
@@ -87,18 +83,9 @@ impl Redactor {
         }
     }
 
-    /// How many bytes before the shown end of a log [`redact`](Self::redact) must be given as well, so that it knows
-    /// a secret that the cut would split. Any long part of a secret is enough, so it does not grow with them.
-    pub fn longest(&self) -> usize {
-        LOOK_BEHIND
-    }
-
     /// Hides the parameters in `passwords`, and those that have the name or the look of a secret.
     pub(crate) fn add_parameters(&mut self, parameters: &Values, passwords: &BTreeSet<String>) {
         for (name, value) in parameters.iter() {
-            let chart_values = value.as_str().filter(|_| name == CHART_VALUES && passwords.contains(name));
-            let tree = chart_values.and_then(|text| format_yaml::parse(text).ok()).map(|tree| tree.to_json());
-            let value = tree.as_ref().filter(|tree| tree.is_object()).unwrap_or(value);
             let is_single = !value.is_object() && !value.is_array();
             match passwords.contains(name) {
                 true if is_single => self.add_value(value, Assumed::Secret),

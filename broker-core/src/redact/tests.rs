@@ -98,7 +98,7 @@ fn ordinary_words_survive() {
     let mut redactor = Redactor::default();
     let parameters = json!({
         "region": "eu-west-1", "keyspace": "orders", "note": "exists", "pin": "admin",
-        "backend": {"engine": "postgres", "apiKey": "k3y-one"}, "values": "tier: large\nauth:\n  rootPassword: k3y-two",
+        "backend": {"engine": "postgres", "apiKey": "k3y-one"}, "values": {"tier": "large", "auth": {"rootPassword": "k3y-two"}},
     });
     redactor.add_parameters(&values(parameters), &["pin".to_owned(), "values".to_owned()].into());
     redactor.add_values(&values(json!({"username": "reader", "uri": "postgres://reader:k3y%2Dthree@db.team.svc/app"})));

@@ -1,4 +1,4 @@
-//! File operations that the other modules share.
+//! File operations that never hold up the broker.
 
 use std::{
     fs::{DirBuilder, File},
@@ -11,17 +11,18 @@ use broker_core::{During, Fault};
 use rustix::fs::{Mode, OFlags};
 
 /// Makes a folder, and any missing parents, that only this user can enter.
-pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
+pub fn make_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// Opening a named pipe in the usual way would wait for ever.
-pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
+pub fn open_regular(path: &Path) -> io::Result<File> {
     let file = File::from(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?);
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
-pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+/// `None` for a file that is not there.
+pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
@@ -29,7 +30,7 @@ pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> 
 }
 
 /// Runs file work away from the async threads. `step` names it in an error.
-pub(crate) async fn blocking<T: Send + 'static>(
+pub async fn blocking<T: Send + 'static>(
     step: String,
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, Fault> {

@@ -1,5 +1,4 @@
-//! What a broker needs from one machine: a store in a file, secrets in a folder, bundles from a
-//! folder, and a runner that starts them as processes.
+//! What a broker needs from one machine: a store in a file, secrets in a folder, and services from a folder.
 //!
 //! ```
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -10,18 +9,14 @@
 //! # }
 //! ```
 
-mod files;
-mod folder;
-mod process;
+pub mod files;
 mod salvage;
 mod secrets;
+mod sources;
 mod store;
 mod store_file;
-mod templates;
 
-pub use folder::FolderSource;
-pub use process::ProcessRunner;
 pub use salvage::Salvaged;
 pub use secrets::FolderSecrets;
+pub use sources::FolderSource;
 pub use store::EmbeddedStore;
-pub use templates::TemplateFolder;

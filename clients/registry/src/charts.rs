@@ -1,4 +1,4 @@
-//! Helm chart repositories, and fetching the charts of any source.
+//! Helm chart repositories, and downloading the files of any source again.
 
 use std::{
     collections::HashMap,
@@ -7,10 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use broker_core::{
-    During, Fault, Found, Service, Source, SourceBudget,
-    bundle::{BackgroundPublisher, Publisher},
-    chart::{self, ChartSettings, Charts, Pinned, Release},
-    lock,
+    Artifact, BackgroundPublisher, Downloads, During, Fault, Found, Publisher, Service, Source, SourceBudget, lock,
 };
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
@@ -22,8 +19,12 @@ use reqwest::{
 use crate::{
     CONCURRENT_IMAGES, Settings,
     images::{digest_of, scope},
+    index::{Release, newest_releases},
     session::{self, Session, send, send_large},
 };
+
+/// What such a repository holds.
+const MEDIA_TYPE: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 
 #[derive(Clone, Default)]
 struct Seen {
@@ -35,7 +36,6 @@ struct Seen {
 /// The newest release of each chart in a repository with an `index.yaml`.
 pub struct ChartRepository {
     settings: Settings,
-    charts: Arc<ChartSettings>,
     client: reqwest::Client,
     publisher: Publisher,
     seen: Mutex<Seen>,
@@ -59,16 +59,10 @@ async fn download(session: &Session<'_>, location: &str, digest: &str) -> Result
 
 impl ChartRepository {
     /// Prepares the source. Nothing is fetched until it is loaded.
-    pub fn new(mut settings: Settings, charts: ChartSettings, publisher: Publisher) -> Result<Self, Fault> {
+    pub fn new(mut settings: Settings, publisher: Publisher) -> Result<Self, Fault> {
         // Links are relative to the folder.
         settings.url.set_path(&format!("{}/", settings.url.path().trim_end_matches('/')));
-        Ok(Self {
-            client: session::client(&settings)?,
-            settings,
-            charts: charts.into(),
-            publisher,
-            seen: Mutex::default(),
-        })
+        Ok(Self { client: session::client(&settings)?, settings, publisher, seen: Mutex::default() })
     }
 
     async fn read_index(&self, session: &Session<'_>, seen: &mut Seen) -> Result<(), Fault> {
@@ -81,7 +75,7 @@ impl ChartRepository {
         }
         seen.etag = reply.headers.get(ETAG).cloned();
         let body = reply.success("index.yaml")?;
-        let parse = move || chart::newest_releases(&body);
+        let parse = move || newest_releases(&body);
         seen.newest = tokio::task::spawn_blocking(parse).await.during("reading index.yaml")?.during("index.yaml")?;
         seen.newest.retain(|(name, _)| self.settings.filter.allows(name));
         Ok(())
@@ -102,7 +96,10 @@ impl ChartRepository {
         let url = url.ok_or_else(|| {
             Fault::permanent("the index gives it no HTTP URL; for oci://, add a source with that URL")
         })?;
-        publisher.chart(download(session, url.as_str(), &entry.digest).await?, url.into(), self.charts.clone()).await
+        let content = download(session, url.as_str(), &entry.digest).await?;
+        publisher
+            .require(Artifact::File { media_type: Some(MEDIA_TYPE.to_owned()), content, location: url.into() })
+            .await
     }
 }
 
@@ -132,13 +129,13 @@ impl Source for ChartRepository {
     }
 }
 
-/// Fetches the charts of one source, of either kind.
-pub struct ChartFetcher {
+/// Downloads the files that a [`ChartRepository`] or a [`RegistrySource`](crate::RegistrySource) has found.
+pub struct Downloader {
     settings: Settings,
     client: reqwest::Client,
 }
 
-impl ChartFetcher {
+impl Downloader {
     /// Takes the source's own settings.
     pub fn new(settings: Settings) -> Result<Self, Fault> {
         Ok(Self { client: session::client(&settings)?, settings })
@@ -146,8 +143,8 @@ impl ChartFetcher {
 }
 
 #[async_trait]
-impl Charts for ChartFetcher {
-    async fn fetch(&self, chart: &Pinned) -> Result<Bytes, Fault> {
-        download(&Session::open(&self.client, &self.settings).await?, &chart.location, &chart.digest).await
+impl Downloads for Downloader {
+    async fn download(&self, location: &str, digest: &str) -> Result<Bytes, Fault> {
+        download(&Session::open(&self.client, &self.settings).await?, location, digest).await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use broker_core::{Fault, bundle::Image};
+use broker_core::{Artifact, Fault, Image, Publisher};
 use bytes::Bytes;
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -14,18 +14,6 @@ pub(crate) const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json
     application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json";
 const CONFIG_TYPES: [&str; 2] =
     ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
-
-pub(crate) const CHART_TYPE: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
-pub(crate) const TEMPLATE_TYPE: &str = "application/vnd.chandler.template.v1+yaml";
-
-/// What a tag holds.
-pub(crate) enum Content {
-    Image(Image),
-    Template(Bytes),
-    /// A packaged chart, and its path.
-    Chart(Bytes, String),
-    Other,
-}
 
 /// A manifest or an index, as the tag named it.
 pub(crate) struct Tagged {
@@ -118,10 +106,15 @@ pub(crate) async fn manifest(session: &Session<'_>, repository: &str, tag: &str)
     Ok(Some(Tagged { digest: digest_of(&body), body }))
 }
 
-/// What is behind a manifest.
+/// What is behind a manifest: a file that `publisher` reads, an image, or nothing of use.
 ///
 /// The digest stays the index's, so that each node pulls its own architecture.
-pub(crate) async fn describe(session: &Session<'_>, repository: &str, tagged: Tagged) -> Result<Content, Fault> {
+pub(crate) async fn describe(
+    session: &Session<'_>,
+    repository: &str,
+    tagged: Tagged,
+    publisher: &Publisher,
+) -> Result<Option<Artifact>, Fault> {
     let mut manifest: Manifest = parse("manifest", &tagged.body)?;
     if let Some(members) = manifest.manifests {
         // Attestations are listed with the platform `unknown`.
@@ -129,35 +122,33 @@ pub(crate) async fn describe(session: &Session<'_>, repository: &str, tagged: Ta
             members.iter().filter(|member| member.platform.as_ref().is_none_or(|platform| platform.os == "linux"));
         let is_other =
             |member: &&Descriptor| member.platform.as_ref().is_none_or(|platform| platform.architecture != "amd64");
-        let Some(member) = runnable.min_by_key(is_other) else { return Ok(Content::Other) };
+        let Some(member) = runnable.min_by_key(is_other) else { return Ok(None) };
         manifest = parse("manifest", &by_digest(session, repository, "manifests", member).await?)?;
     }
-    let is_template = |layer: &&Descriptor| {
-        layer.media_type == TEMPLATE_TYPE || manifest.artifact_type.as_deref() == Some(TEMPLATE_TYPE)
-    };
-    if let Some(layer) = manifest.layers.iter().flatten().find(is_template) {
-        return by_digest(session, repository, "blobs", layer).await.map(Content::Template);
-    }
-    if let Some(layer) = manifest.layers.iter().flatten().find(|layer| layer.media_type == CHART_TYPE) {
-        return Ok(Content::Chart(
-            by_digest(session, repository, "blobs", layer).await?,
-            format!("/v2/{repository}/blobs/{}", layer.digest),
-        ));
+    for layer in manifest.layers.iter().flatten() {
+        let mut media_types = manifest.artifact_type.iter().chain([&layer.media_type]);
+        if let Some(media_type) = media_types.find(|media_type| publisher.reads_files_of(media_type)) {
+            return Ok(Some(Artifact::File {
+                media_type: Some(media_type.clone()),
+                content: by_digest(session, repository, "blobs", layer).await?,
+                location: format!("/v2/{repository}/blobs/{}", layer.digest),
+            }));
+        }
     }
     let config =
         manifest.config.ok_or_else(|| Fault::permanent("its manifest is of an old or unknown type; push it again"))?;
     if !CONFIG_TYPES.contains(&config.media_type.as_str()) {
-        return Ok(Content::Other);
+        return Ok(None);
     }
     let file: ImageFile = parse("configuration", &by_digest(session, repository, "blobs", &config).await?)?;
     let Config { user, labels } = file.config.unwrap_or_default();
     let name = session.image_name(repository);
-    Ok(Content::Image(Image {
+    Ok(Some(Artifact::Image(Image {
         name,
         digest: tagged.digest,
         user: user.unwrap_or_default(),
         labels: labels.unwrap_or_default(),
-    }))
+    })))
 }
 
 async fn by_digest(session: &Session<'_>, repository: &str, kind: &str, wanted: &Descriptor) -> Result<Bytes, Fault> {

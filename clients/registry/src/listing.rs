@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use broker_core::{During, Fault, chart::released_version};
+use broker_core::{During, Fault};
 use format_json::{items, most_values, text};
+use format_names::released_version;
 use reqwest::{StatusCode, header::LINK};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};

@@ -1,8 +1,8 @@
-//! Uploading bundles, templates and charts.
+//! Uploading images and files.
 
 use std::{collections::BTreeMap, time::Duration};
 
-use broker_core::{During, Fault, bundle::Image};
+use broker_core::{During, Fault, Image};
 use format_json::{at, items, text};
 use futures::future::try_join_all;
 use reqwest::{
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Reference, Settings,
-    images::{self, CHART_TYPE, MANIFEST_TYPES, TEMPLATE_TYPE, digest_of},
+    images::{self, MANIFEST_TYPES, digest_of},
     session::{self, Session},
 };
 
@@ -23,7 +23,7 @@ const INDEX: &str = "application/vnd.oci.image.index.v1+json";
 const LAYER: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
 const DOCKER_LAYER: &str = "application/vnd.docker.image.rootfs.diff.tar.gzip";
 
-/// What a bundle adds to its base image.
+/// What an image adds to its base image.
 pub struct Layer {
     /// Its files.
     pub tar: Vec<u8>,
@@ -60,7 +60,7 @@ impl Repository {
     }
 
     /// Adds a layer to each Linux platform of `base`. With no tag, only its digest names the image.
-    pub async fn push_bundle(&self, base: &Self, layer: &Layer, tag: Option<&str>) -> Result<Image, Fault> {
+    pub async fn push_layer(&self, base: &Self, layer: &Layer, tag: Option<&str>) -> Result<Image, Fault> {
         let (from, mut to) = (base.open("pull").await?, self.open("pull,push").await?);
         if base.settings.url == self.settings.url {
             to.scope = format!("{} {}", to.scope, from.scope);
@@ -91,27 +91,21 @@ impl Repository {
         })
     }
 
-    /// Returns the digest of the artifact.
-    pub async fn push_template(&self, file: &[u8], tag: &str) -> Result<String, Fault> {
-        self.push_artifact(("application/vnd.oci.empty.v1+json", b"{}"), (TEMPLATE_TYPE, file), tag).await
-    }
-
-    /// Uploads a packaged chart as `helm push` does. `about` is its `Chart.yaml`.
-    pub async fn push_chart(&self, package: &[u8], about: &Value, tag: &str) -> Result<String, Fault> {
-        self.push_artifact(
-            ("application/vnd.cncf.helm.config.v1+json", about.to_string().as_bytes()),
-            (CHART_TYPE, package),
-            tag,
-        )
-        .await
-    }
-
-    async fn push_artifact(&self, config: (&str, &[u8]), content: (&str, &[u8]), tag: &str) -> Result<String, Fault> {
+    /// Uploads one file as an artifact, and returns its digest. `content` and `config` start with their media types.
+    pub async fn push_file(
+        &self,
+        content: (&str, &[u8]),
+        config: Option<(&str, &[u8])>,
+        tag: &str,
+    ) -> Result<String, Fault> {
         let to = self.open("pull,push").await?;
-        let (config, layer) = (to.put_blob(config.0, config.1).await?, to.put_blob(content.0, content.1).await?);
-        let mut manifest = json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [layer]});
-        if content.0 == TEMPLATE_TYPE {
-            manifest["artifactType"] = TEMPLATE_TYPE.into();
+        let (config_type, config_content) = config.unwrap_or(("application/vnd.oci.empty.v1+json", b"{}"));
+        let (described, layer) =
+            (to.put_blob(config_type, config_content).await?, to.put_blob(content.0, content.1).await?);
+        let mut manifest = json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": described, "layers": [layer]});
+        // Without a configuration of its own, a manifest must say what it is.
+        if config.is_none() {
+            manifest["artifactType"] = content.0.into();
         }
         Ok(text(&to.put_manifest(&manifest, Some(tag)).await?["digest"]).to_owned())
     }

@@ -1,4 +1,4 @@
-//! The bundles, templates or charts of one OCI registry.
+//! The services of one OCI registry.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -6,22 +6,15 @@ use std::{
 };
 
 use async_trait::async_trait;
-use broker_core::{
-    Fault, Found, Service, Source, SourceBudget,
-    bundle::{BackgroundPublisher, Publisher},
-    chart::ChartSettings,
-    lock,
-};
+use broker_core::{BackgroundPublisher, Fault, Found, Publisher, Service, Source, SourceBudget, lock};
 use futures::{StreamExt, TryStreamExt};
 
 use crate::{
-    CONCURRENT_IMAGES, Settings,
-    images::{self, Content},
-    listing,
+    CONCURRENT_IMAGES, Settings, images, listing,
     session::{self, Session},
 };
 
-/// What a manifest digest stood for: a service, a broken bundle, or no bundle.
+/// What a manifest digest stood for: a service, a broken one, or none.
 type Read = Option<Result<Arc<Service>, Fault>>;
 
 #[derive(Default)]
@@ -30,24 +23,30 @@ struct Seen {
     by_repository: HashMap<String, (String, Read)>,
 }
 
-/// The bundles in one registry. A refresh downloads only the images whose digest changed.
+/// The services in one registry. A refresh downloads only the images whose digest changed.
 pub struct RegistrySource {
     settings: Settings,
     client: reqwest::Client,
     publisher: Publisher,
-    charts: Option<Arc<ChartSettings>>,
+    reads_newest_version: bool,
     seen: Mutex<Arc<Seen>>,
 }
 
 impl RegistrySource {
     /// Prepares the source. Nothing is fetched until it is loaded.
     pub fn new(settings: Settings, publisher: Publisher) -> Result<Self, Fault> {
-        Ok(Self { client: session::client(&settings)?, settings, publisher, charts: None, seen: Mutex::default() })
+        Ok(Self {
+            client: session::client(&settings)?,
+            settings,
+            publisher,
+            reads_newest_version: false,
+            seen: Mutex::default(),
+        })
     }
 
-    /// Makes it a source of charts: of each repository it reads the newest version, and not one tag.
-    pub fn of_charts(self, charts: ChartSettings) -> Self {
-        Self { charts: Some(charts.into()), ..self }
+    /// Of each repository it then reads the tag that is the newest version, and not the same tag.
+    pub fn of_newest_versions(self) -> Self {
+        Self { reads_newest_version: true, ..self }
     }
 
     async fn read(
@@ -58,9 +57,9 @@ impl RegistrySource {
         known: Option<&(String, Read)>,
     ) -> Result<Option<(String, Read)>, Fault> {
         images::check_name(repository)?;
-        let tag = match self.charts {
-            Some(_) => listing::newest_version(session, repository).await?,
-            None => Some(self.settings.tag.clone()),
+        let tag = match self.reads_newest_version {
+            true => listing::newest_version(session, repository).await?,
+            false => Some(self.settings.tag.clone()),
         };
         let tag = tag.ok_or_else(|| Fault::permanent("it has no version that is a release"))?;
         if let Some(known) = known.filter(|(digest, _)| !digest.is_empty())
@@ -73,13 +72,9 @@ impl RegistrySource {
             return Ok(Some(known.clone()));
         }
         let digest = manifest.digest.clone();
-        let read = match (images::describe(session, repository, manifest).await?, &self.charts) {
-            (Content::Image(image), None) => publisher.image(&image),
-            (Content::Template(file), None) => Some(publisher.template(file).await),
-            (Content::Chart(package, location), Some(charts)) => {
-                Some(publisher.chart(package, location, charts.clone()).await)
-            }
-            _ => None,
+        let read = match images::describe(session, repository, manifest, &self.publisher).await? {
+            Some(artifact) => publisher.read(artifact).await,
+            None => None,
         };
         Ok(Some((digest, read)))
     }
@@ -135,22 +130,16 @@ impl Source for RegistrySource {
 
         let (mut found, mut seen) = (Vec::new(), Seen { hidden, ..Seen::default() });
         for (repository, read) in reads {
-            let tag = if self.charts.is_some() { String::new() } else { format!(":{}", self.settings.tag) };
+            let tag = if self.reads_newest_version { String::new() } else { format!(":{}", self.settings.tag) };
             let origin = session.image_name(&format!("{prefix}{repository}{tag}"));
             let is_named = self.settings.images.contains(&repository);
-            let missing = |what: &str| is_named.then(|| Err(Fault::permanent(what.to_owned())));
+            let missing = |fault| is_named.then_some(Err(fault));
             let service = match read {
                 Ok(Some((digest, read))) => {
                     seen.by_repository.insert(repository, (digest, read.clone()));
-                    read.or_else(|| {
-                        missing(if self.charts.is_some() {
-                            "it is no chart"
-                        } else {
-                            "it has no label com.redhat.apb.spec"
-                        })
-                    })
+                    read.or_else(|| missing(self.publisher.not_a_service()))
                 }
-                Ok(None) => missing("the registry has no such image"),
+                Ok(None) => missing(Fault::permanent("the registry has no such image")),
                 Err(problem) => {
                     seen.by_repository.insert(repository, Default::default());
                     Some(Err(problem))

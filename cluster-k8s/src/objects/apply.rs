@@ -24,20 +24,21 @@ fn version(object: &Value) -> &Value {
 
 /// How to put back what a plan found. A checkpoint holds it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Undo {
+pub struct Undo {
     new: Vec<Reference>,
     patches: Vec<(Reference, Value)>,
 }
 
 impl Plan {
-    pub(crate) fn undoing(&self) -> Undo {
+    /// What would take the objects back to how they are now.
+    pub fn undoing(&self) -> Undo {
         let patch =
             |change: &Change| Some((change.reference.clone(), patch::inverse(&change.body, change.live.as_ref()?)?));
         Undo { new: self.new_references(), patches: self.changes.iter().filter_map(patch).collect() }
     }
 
     /// Says what applying it would do.
-    pub(crate) fn describe(&self, report: Report) {
+    pub fn describe(&self, report: Report) {
         for change in &self.changes {
             report(format!(
                 "{} would be {}",
@@ -50,7 +51,7 @@ impl Plan {
 
 impl Objects {
     /// Makes the changes. After a failure it can be undone, or planned and applied again.
-    pub(crate) async fn apply(&self, plan: &Plan, report: Report<'_>) -> Result<(), Fault> {
+    pub async fn apply(&self, plan: &Plan, report: Report<'_>) -> Result<(), Fault> {
         for stage in plan.changes.chunk_by(|a, b| a.reference.stage() == b.reference.stage()) {
             for_all(stage, |change| self.make(change, report)).await.into_iter().collect::<Result<(), _>>()?;
         }
@@ -81,7 +82,7 @@ impl Objects {
     }
 
     /// Puts back what a plan found, however far it was applied.
-    pub(crate) async fn undo(&self, undo: &Undo, report: Report<'_>) -> Result<(), Fault> {
+    pub async fn undo(&self, undo: &Undo, report: Report<'_>) -> Result<(), Fault> {
         // The plan may have defined new kinds.
         lock(&self.discovered).clear();
         let restored = for_all(&undo.patches, |(reference, patch)| async move {

@@ -48,7 +48,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(crate) fn references(&self) -> Vec<Reference> {
+    /// Every object that it makes or changes.
+    pub fn references(&self) -> Vec<Reference> {
         self.changes.iter().map(|change| change.reference.clone()).collect()
     }
 

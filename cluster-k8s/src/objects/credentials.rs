@@ -80,7 +80,7 @@ pub(super) fn gather<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Result
 }
 
 /// The results of a bind that found `credentials` exposed.
-pub(crate) fn bind_results(job: &Job, credentials: Values) -> Result<Results, Fault> {
+pub fn bind_results(job: &Job, credentials: Values) -> Result<Results, Fault> {
     match credentials.is_empty() {
         true => {
             Err(Fault::permanent(format!("it has no credentials: none of its objects has an annotation {EXPOSE}NAME")))
@@ -91,7 +91,7 @@ pub(crate) fn bind_results(job: &Job, credentials: Values) -> Result<Results, Fa
 
 impl Objects {
     /// What the objects expose as they are now.
-    pub(crate) async fn credentials(&self, references: &[Reference]) -> Result<Values, Fault> {
+    pub async fn credentials(&self, references: &[Reference]) -> Result<Values, Fault> {
         let exposing =
             references.iter().filter(|reference| EXPOSING_KINDS.iter().any(|(_, kind)| *kind == reference.kind));
         let read = for_all(exposing, |reference| async move {

@@ -7,9 +7,9 @@ mod expose;
 mod legacy;
 mod patch;
 mod readiness;
-mod release;
 mod removal;
 mod roles;
+mod selection;
 mod shapes;
 
 use std::{
@@ -18,14 +18,15 @@ use std::{
 };
 
 pub use apply::Report;
-pub(crate) use apply::Undo;
+pub use apply::Undo;
 use broker_core::lock;
 pub use check::Plan;
 use client_kubernetes::{Cluster, Error, Kind, Method, Step, patiently};
-pub(crate) use credentials::bind_results;
+pub use credentials::bind_results;
 pub use credentials::{exposed, freeze_exposed};
 use format_json::text;
 pub use legacy::{is_retired, modernize};
+pub use selection::Selection;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use shapes::{Trigger, containers, group, is, name, pod_spec, project_as, title, triggers};
@@ -54,7 +55,7 @@ impl Adapted {
 
 /// Names an object. This is part of the storage format.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Reference {
+pub struct Reference {
     api_version: String,
     kind: String,
     /// Empty for a cluster-scoped object.
@@ -79,7 +80,7 @@ impl Reference {
     }
 
     /// Those of `all` that are not among `others`.
-    pub(crate) fn except(all: &[Self], others: &[Self]) -> Vec<Self> {
+    pub fn except(all: &[Self], others: &[Self]) -> Vec<Self> {
         let others: std::collections::HashSet<_> = others.iter().map(Self::identity).collect();
         all.iter().filter(|reference| !others.contains(&reference.identity())).cloned().collect()
     }

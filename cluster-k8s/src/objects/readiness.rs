@@ -125,7 +125,7 @@ impl Objects {
     }
 
     /// Refuses when one fails, or when `until` gives a reason to stop.
-    pub(crate) async fn wait_for(
+    pub async fn wait_for(
         &self,
         references: &[Reference],
         until: impl Future<Output = String>,

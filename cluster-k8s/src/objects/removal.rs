@@ -16,7 +16,7 @@ const CLAIM: &str = "PersistentVolumeClaim";
 
 impl Objects {
     /// What is absent, or has since become someone else's, counts as deleted.
-    pub(crate) async fn remove(&self, references: &[Reference], report: Report<'_>) -> Result<(), Fault> {
+    pub async fn remove(&self, references: &[Reference], report: Report<'_>) -> Result<(), Fault> {
         // They stay while their pods do, and go first in case this is cut short.
         for claim in self.claims_of(references).await? {
             self.delete(&claim, &drop).await?;
@@ -25,7 +25,7 @@ impl Objects {
     }
 
     /// Removes what has left a template, but for volume claims, which it returns: an update must not destroy data.
-    pub(crate) async fn prune(&self, references: &[Reference], report: Report<'_>) -> Result<Vec<Reference>, Fault> {
+    pub async fn prune(&self, references: &[Reference], report: Report<'_>) -> Result<Vec<Reference>, Fault> {
         let (mut claims, others): (Vec<_>, Vec<_>) = references.iter().cloned().partition(|it| it.kind == CLAIM);
         claims.extend(self.claims_of(&others).await?);
         claims.iter().for_each(|claim| report(format!("{claim} kept")));

@@ -1,7 +1,7 @@
 //! What a pod's status says about its run.
 
-use broker_core::bundle::Exit;
 use k8s_openapi::api::core::v1::ContainerStateTerminated;
+use kind_support::Exit;
 
 use super::{
     manifest::{CONTAINER_NAME, GATE},

@@ -2,11 +2,9 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use broker_core::{
-    Failure, Fault, Outcome,
-    bundle::{Exit, Interface},
-};
+use broker_core::{Failure, Fault, Outcome};
 use client_kubernetes::{Step, delete, patiently};
+use kind_support::Exit;
 use kube::{
     ResourceExt,
     api::{Patch, PatchParams},
@@ -15,7 +13,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::{
-    Run,
+    PodRun,
     condition::{self, Condition},
     manifest::{GATE, GRACE_SECONDS},
     seen::SeenPod,
@@ -26,18 +24,18 @@ use crate::fault;
 const PROGRESS_ANNOTATION: &str = "apb_last_operation";
 /// How long a pod is trusted to be unchanged when the watch is silent.
 const RECHECK_AFTER: Duration = Duration::from_secs(10);
-const CREDENTIALS_POLL: Duration = Duration::from_secs(2);
+const ATTENDING_INTERVAL: Duration = Duration::from_secs(2);
 /// A pull can fail for a moment, as when the kubelet limits its own rate.
 const STUCK_PATIENCE: Duration = Duration::from_secs(90);
 /// A pod on a node that is cut off never finishes stopping.
 const STOP_PATIENCE: Duration = Duration::from_secs(GRACE_SECONDS as u64 + 40);
 
-impl Run<'_> {
+impl PodRun<'_> {
     async fn read_pod(&self, uid: &str) -> Result<Option<Arc<SeenPod>>, Fault> {
         let pod = self
             .sandbox
             .api::<SeenPod>()
-            .get_opt(&self.pod_name())
+            .get_opt(&self.name())
             .await
             .step("reading the bundle's pod")
             .map_err(fault)?;
@@ -58,12 +56,11 @@ impl Run<'_> {
 
     /// The server refuses a patch whose UID is not the pod's.
     async fn lift_gate(&self, uid: &str) -> Result<Option<Arc<SeenPod>>, Fault> {
-        // Without managed fields the pod is smaller, and the server tracks none for its later changes.
-        let metadata = json!({"uid": uid, "managedFields": [{}]});
+        let metadata = json!({"uid": uid});
         let patch = Patch::Strategic(
             json!({"metadata": metadata, "spec": {"schedulingGates": [{"name": GATE, "$patch": "delete"}]}}),
         );
-        let (pods, name, options) = (self.sandbox.api::<SeenPod>(), self.pod_name(), PatchParams::default());
+        let (pods, name, options) = (self.sandbox.api::<SeenPod>(), self.name(), PatchParams::default());
         match patiently("releasing the bundle's pod", || pods.patch(&name, &options, &patch)).await {
             Ok(pod) => Ok(Some(Arc::new(pod))),
             Err(_) if self.read_pod(uid).await?.is_none() => Ok(None),
@@ -76,7 +73,7 @@ impl Run<'_> {
         let (mut shown, mut stuck_since, mut is_released) = (None, None, self.job.checkpoint.is_none());
         let mut latest = if is_released { self.lift_gate(uid).await? } else { self.read_pod(uid).await? };
         let (deadline, mut redactor) = (self.sandbox.site.settings.deadline, None);
-        let mut holds_credentials = self.container.interface == Interface::Waiting && !self.job.action.deletes();
+        let mut needs_attending = self.program.needs_attending(self.job);
         loop {
             let Some(pod) = latest else {
                 let exit = Exit {
@@ -127,8 +124,8 @@ impl Run<'_> {
                 self.journal.progress(redactor.redact(&text));
                 shown = Some(text);
             }
-            holds_credentials = holds_credentials && !(is_running && self.collect_credentials().await?);
-            let patience = if holds_credentials { CREDENTIALS_POLL } else { RECHECK_AFTER };
+            needs_attending = needs_attending && !(is_running && self.program.attend(self).await?);
+            let patience = if needs_attending { ATTENDING_INTERVAL } else { RECHECK_AFTER };
             latest = tokio::select! { pod = self.next_state(uid, &mut updates, patience.min(time_left)) => pod?,
                 () = self.journal.halted() => Some(pod),
             };
@@ -147,7 +144,7 @@ impl Run<'_> {
         if has_run {
             self.read_log(&mut exit).await;
         }
-        delete::<SeenPod>(&self.sandbox.api(), &self.pod_name()).await?;
+        delete::<SeenPod>(&self.sandbox.api(), &self.name()).await?;
         let asked = Instant::now();
         while let Some(pod) = self.next_state(uid, updates, Duration::from_secs(1)).await? {
             match condition::of(&pod) {

@@ -2,37 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use broker_core::{
-    Fault, Values,
-    bundle::{self, Interface, is_file_name},
-    ids,
-};
+use broker_core::{Fault, ids};
 use bytes::Bytes;
 use client_kubernetes::create;
 use k8s_openapi::{
     ByteString,
-    api::core::v1::{ConfigMap, Secret},
+    api::core::v1::{EnvVar, EnvVarSource, KeyToPath, Secret, SecretKeySelector, SecretProjection, VolumeProjection},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::Run;
-use crate::object;
+use super::{Launch, PodRun};
 
-pub(super) const VARS_VARIABLE: &str = "BUNDLE_EXTRA_VARS";
-/// The key of the input Secret that says which state a classic bundle was given: each file's digest.
-pub(super) const GIVEN_STATE_KEY: &str = "state.json";
-/// Linux takes no single argument or variable of 128 KiB.
-const MAX_ARGUMENT_BYTES: usize = 127 << 10;
-/// What a Secret or a ConfigMap takes.
+/// What a Secret takes.
 const MAX_DATA_BYTES: usize = 1 << 20;
 /// Keys take room in etcd too.
 const MAX_FILES_IN_SECRET: usize = 2000;
 
 /// How a pod's spec refers to its input.
 pub(super) struct Input {
-    pub(super) variables: Vec<Value>,
-    /// The sources of a projected volume.
-    pub(super) volume: Vec<Value>,
+    pub(super) variables: Vec<EnvVar>,
+    pub(super) files: Vec<VolumeProjection>,
 }
 
 /// Cuts each file that no Secret can hold into `.parts/N/`, from which the entrypoint puts it together again.
@@ -50,16 +39,8 @@ fn in_parts(files: BTreeMap<String, Bytes>) -> Vec<(String, Bytes)> {
 #[derive(Default)]
 struct Parcel {
     data: BTreeMap<String, ByteString>,
-    items: Vec<Value>,
+    items: Vec<KeyToPath>,
     size: usize,
-}
-
-impl Parcel {
-    fn add(&mut self, key: String, content: impl Into<Vec<u8>>) {
-        let content = content.into();
-        self.size += content.len();
-        self.data.insert(key, ByteString(content));
-    }
 }
 
 fn pack(files: Vec<(String, Bytes)>) -> Vec<Parcel> {
@@ -69,92 +50,51 @@ fn pack(files: Vec<(String, Bytes)>) -> Vec<Parcel> {
             full.push(std::mem::take(&mut open));
         }
         let key = open.items.len().to_string();
-        open.items.push(json!({"key": key, "path": path}));
-        open.add(key, content);
+        open.size += content.len();
+        open.data.insert(key.clone(), ByteString(content.into()));
+        open.items.push(KeyToPath { key, path, mode: None });
     }
-    full.push(open);
+    full.extend(Some(open).filter(|last| !last.items.is_empty()));
     full
 }
 
-impl Run<'_> {
-    /// The Secret that holds the environment.
-    pub(super) fn input_name(&self) -> String {
-        format!("{}-input", self.pod_name())
+impl PodRun<'_> {
+    /// The Secret that holds the environment and the notes.
+    fn input_name(&self) -> String {
+        format!("{}-input", self.name())
     }
 
-    fn vars(&self) -> Values {
-        let (site, job) = (self.sandbox.site, self.job);
-        let mut vars = match &self.container.chart {
-            // Helm waits once for the change, and perhaps once more for its rollback.
-            Some(chart) => chart.vars(job, (site.settings.deadline / 3).as_secs().max(1)),
-            None => bundle::vars(job, site.distribution.name()),
-        };
-        if self.stand_in {
-            vars.insert("namespace".to_owned(), self.sandbox.name.as_str().into());
-        }
-        vars
+    /// One of the [notes](Launch::notes) that the pod was launched with.
+    pub async fn note(&self, name: &str) -> Result<Option<Vec<u8>>, Fault> {
+        Ok(self.secret(&self.input_name()).await?.and_then(|mut input| input.remove(name)))
     }
 
-    /// Adds a classic bundle's argument to `first`, and makes the ConfigMap in which it changes its state.
-    /// Returns its files.
-    async fn classic_input(&self, first: &mut Parcel) -> Result<BTreeMap<String, Bytes>, Fault> {
-        let (state, argument) = (&self.job.state, bundle::contract_argument(&self.vars()));
-        if argument.len() > MAX_ARGUMENT_BYTES {
-            let limit = MAX_ARGUMENT_BYTES >> 10;
-            return Err(Fault::permanent(format!("its variables pass the {limit} KiB that an argument can hold")));
-        }
-        first.add(format!("env.{VARS_VARIABLE}"), argument);
-        let (mut texts, mut size) = (BTreeMap::new(), 0);
-        for (name, text) in state.keys().filter_map(|name| Some((name, state.text(name)?))) {
-            // Half of it stays free for what the run adds.
-            if is_file_name(name) && size + name.len() + text.len() + 64 <= MAX_DATA_BYTES / 2 {
-                size += name.len() + text.len() + 64;
-                texts.insert(name, text);
-            }
-        }
-        if !state.is_empty() {
-            let digests: Values = texts.iter().map(|(name, text)| (*name, ids::digest(text))).collect();
-            first.add(GIVEN_STATE_KEY.to_owned(), digests.to_json());
-            let map: ConfigMap = object(json!({"metadata": self.sandbox.metadata(&self.pod_name()), "data": texts}))?;
-            create(&self.sandbox.api(), &map).await?;
-        }
-        let files = bundle::input_files(&Values::default(), state, None).into_iter();
-        Ok(files.filter_map(|(path, bytes)| Some((path.strip_prefix("state/")?.to_owned(), bytes))).collect())
+    async fn create_secret(&self, name: &str, data: BTreeMap<String, ByteString>) -> Result<(), Fault> {
+        let metadata = self.sandbox.metadata(name);
+        let secret = Secret { metadata, data: Some(data), immutable: Some(true), ..Default::default() };
+        Ok(create(&self.sandbox.api(), &secret).await?)
     }
 
-    pub(super) async fn create_input(&self) -> Result<Input, Fault> {
-        let (sandbox, job, mut first) = (self.sandbox, self.job, Parcel::default());
-        sandbox
-            .site
-            .settings
-            .environment
-            .iter()
-            .for_each(|(name, value)| first.add(format!("env.{name}"), value.clone()));
-        let files = match self.container.interface {
-            Interface::Files => {
-                bundle::input_files(&self.vars(), &job.state, job.binding.as_ref().map(|binding| &binding.state))
-            }
-            Interface::Contract | Interface::Waiting => self.classic_input(&mut first).await?,
-        };
-        let variable = |key: &String| {
+    pub(super) async fn create_input(&self, launch: &Launch) -> Result<Input, Fault> {
+        let (mut input, mut texts) = (Input { variables: Vec::new(), files: Vec::new() }, launch.notes.clone());
+        for (name, value) in self.sandbox.site.settings.environment.iter().chain(&launch.variables) {
+            let key = format!("env.{name}");
+            texts.insert(key.clone(), value.clone());
             // A replica with other proxy settings may have made the Secret.
-            let reference = json!({"secretKeyRef": {"name": self.input_name(), "key": key, "optional": true}});
-            Some(json!({"name": key.strip_prefix("env.")?, "valueFrom": reference}))
-        };
-        let mut input = Input { variables: first.data.keys().filter_map(variable).collect(), volume: Vec::new() };
-        let mut parcels = Vec::from_iter((!first.data.is_empty()).then(|| (self.input_name(), first.data)));
-        for Parcel { data, items, .. } in pack(in_parts(files)) {
-            if !items.is_empty() {
-                // Another binding may change the state between two attempts, so the name says what it holds.
-                let name = format!("{}-{}", self.input_name(), &ids::digest(json!(data).to_string())[..16]);
-                input.volume.push(json!({"secret": {"name": name, "items": items}}));
-                parcels.push((name, data));
-            }
+            let secret_key_ref = Some(SecretKeySelector { name: self.input_name(), key, optional: Some(true) });
+            let value_from = Some(EnvVarSource { secret_key_ref, ..Default::default() });
+            input.variables.push(EnvVar { name: name.clone(), value_from, value: None });
         }
-        for (name, data) in parcels {
-            let metadata = sandbox.metadata(&name);
-            let secret = Secret { metadata, data: Some(data), immutable: Some(true), ..Default::default() };
-            create(&sandbox.api(), &secret).await?;
+        if !texts.is_empty() {
+            let data = texts.into_iter().map(|(key, text)| (key, ByteString(text.into()))).collect();
+            self.create_secret(&self.input_name(), data).await?;
+        }
+        for Parcel { data, items, .. } in pack(in_parts(launch.files.clone())) {
+            // Another binding may change the state between two attempts, so the name says what it holds.
+            let name = format!("{}-{}", self.input_name(), &ids::digest(json!(data).to_string())[..16]);
+            self.create_secret(&name, data).await?;
+            let secret = Some(SecretProjection { name, items: Some(items), optional: None });
+            input.files.push(VolumeProjection { secret, ..Default::default() });
         }
         Ok(input)
     }
@@ -170,7 +110,7 @@ mod tests {
         let parcels = pack(in_parts(sizes.map(|(path, size)| (path.to_owned(), vec![7; size].into())).into()));
         assert!(parcels.iter().all(|parcel| parcel.size <= MAX_DATA_BYTES));
         assert_eq!(parcels.iter().map(|parcel| parcel.size).sum::<usize>(), (7 << 19) + 3 + "state/dump".len());
-        let paths: Vec<_> = parcels.iter().flat_map(|parcel| &parcel.items).map(|item| &item["path"]).collect();
+        let paths: Vec<_> = parcels.iter().flat_map(|parcel| &parcel.items).map(|item| item.path.as_str()).collect();
         let parts = [".parts/0/path", ".parts/0/part-000", ".parts/0/part-001", ".parts/0/part-002"];
         assert_eq!(paths, [&["state/exact", "state/handle", "state/none"][..], &parts].concat());
     }

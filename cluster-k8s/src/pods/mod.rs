@@ -1,31 +1,29 @@
-//! Runs bundles as pods, each at most once.
+//! Runs actions as pods, each at most once.
 //!
 //! A pod is created behind a scheduling gate, its UID is stored with the operation, and only then
 //! is the gate lifted, on that UID. A replica that has lost the operation cannot store a UID, so
 //! a pod that it creates never starts.
 
-mod chart;
 mod condition;
 mod following;
 mod input;
 mod manifest;
 mod output;
+mod program;
 mod results;
 mod seen;
-mod waiting;
 mod watch;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use broker_core::{
-    During, Failure, Fault, Finished, Job, Journal, Ledger, Outcome, Redactor, Runner,
-    bundle::{Container, relay_log},
-    chart::Charts,
-};
+use broker_core::{During, Failure, Fault, Finished, Job, Journal, Ledger, Outcome, Redactor, Rules, Runner, Service};
 use client_kubernetes::{create, ensure, patiently};
 use k8s_openapi::api::core::v1::Secret;
+use kind_support::relay_log;
 use kube::ResourceExt;
+pub use manifest::CONTAINER_NAME;
+pub use program::{Launch, Program, ResultFiles};
 use seen::SeenPod;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
@@ -36,11 +34,12 @@ use crate::{
     sandbox::{self, Sandbox},
 };
 
-/// The runner for services of the kind [`CONTAINER`](broker_core::bundle::CONTAINER).
+/// Runs each action as a pod, as a [`Program`] describes it.
 pub struct PodRunner {
     site: Arc<Site>,
     watch: PodWatch,
-    charts: HashMap<String, Arc<dyn Charts>>,
+    first: Arc<dyn Program>,
+    others: Vec<Arc<dyn Program>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,13 +51,14 @@ struct Checkpoint {
 }
 
 /// One pod of an operation.
-struct Run<'a> {
-    sandbox: &'a Sandbox<'a>,
-    job: &'a Job,
+pub struct PodRun<'a> {
+    /// Where it runs.
+    pub sandbox: &'a Sandbox<'a>,
+    /// What it is for.
+    pub job: &'a Job,
     journal: &'a dyn Journal,
-    container: &'a Container,
-    charts: &'a HashMap<String, Arc<dyn Charts>>,
-    /// Whether the bundle is given the sandbox as its namespace, because the real one is gone.
+    program: &'a Arc<dyn Program>,
+    /// Whether it is given the sandbox as its namespace, because the real one is gone.
     stand_in: bool,
     /// The operation's age when this pod's own deadline began to run.
     since: Duration,
@@ -73,17 +73,22 @@ async fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'sta
 
 impl PodRunner {
     /// Starts the one watch that serves all runs. Needs a tokio runtime.
-    pub fn new(site: Arc<Site>) -> Self {
-        Self { watch: PodWatch::start(&site), site, charts: HashMap::new() }
+    pub fn new(site: Arc<Site>, program: impl Program + 'static) -> Self {
+        Self { watch: PodWatch::start(&site), site, first: Arc::new(program), others: Vec::new() }
     }
 
-    /// Lets it install the charts of these sources, by name.
-    pub fn with_charts(self, charts: HashMap<String, Arc<dyn Charts>>) -> Self {
-        Self { charts, ..self }
+    /// Adds a program for other services of the same stored kind.
+    pub fn and(mut self, program: impl Program + 'static) -> Self {
+        self.others.push(Arc::new(program));
+        self
     }
 
-    async fn run_pod(&self, run: &Run<'_>, uid: Option<String>) -> Result<Outcome, Fault> {
-        let updates = self.watch.subscribe(&run.sandbox.name, &run.pod_name());
+    fn program(&self, service: &Service) -> &Arc<dyn Program> {
+        std::iter::once(&self.first).chain(&self.others).find(|program| program.runs(service)).unwrap_or(&self.first)
+    }
+
+    async fn run_pod(&self, run: &PodRun<'_>, uid: Option<String>) -> Result<Outcome, Fault> {
+        let updates = self.watch.subscribe(&run.sandbox.name, &run.name());
         let uid = match uid {
             Some(uid) => uid,
             None => match run.prepare().await {
@@ -107,9 +112,15 @@ impl PodRunner {
     }
 }
 
-impl Run<'_> {
-    fn pod_name(&self) -> String {
+impl PodRun<'_> {
+    /// The pod's name.
+    pub fn name(&self) -> String {
         format!("{}{}", self.sandbox.name, if self.stand_in { "-again" } else { "" })
+    }
+
+    /// The namespace that it is to work in: the job's target or, for a delete when that is gone, the empty sandbox.
+    pub fn target(&self) -> &str {
+        if self.stand_in { &self.sandbox.name } else { &self.job.target.namespace }
     }
 
     fn time_left(&self) -> Duration {
@@ -132,8 +143,8 @@ impl Run<'_> {
     }
 
     async fn redactor(&self) -> Result<Redactor, Fault> {
-        let (settings, job) = (&self.sandbox.site.settings, self.job.clone());
-        let mut redactor = in_background(move || Redactor::for_job(&job)).await?;
+        let (settings, job, program) = (&self.sandbox.site.settings, self.job.clone(), self.program.clone());
+        let mut redactor = in_background(move || program.redactor(&job)).await?;
         for name in settings.secrets_of(&self.job.service) {
             // The copy is what the bundle saw. It is missing when the sandbox is being deleted.
             let copy = self.sandbox.api::<Secret>().get_opt(name).await.ok().flatten();
@@ -158,9 +169,9 @@ impl Run<'_> {
             let metadata = sandbox.metadata(&metadata.name.unwrap_or_default());
             create(&sandbox.api(), &Secret { metadata, data, type_, ..Default::default() }).await?;
         }
-        self.deliver_chart().await?;
-        let input = self.create_input().await?;
-        let pod = ensure::<SeenPod>(&sandbox.api(), &self.pod(&input)).await?;
+        let launch = self.program.launch(self).await?;
+        let manifest = self.manifest(&launch, &self.create_input(&launch).await?);
+        let pod = ensure::<SeenPod>(&sandbox.api(), &serde_json::json!(manifest)).await?;
         let uid = pod.uid().unwrap_or_default();
         let checkpoint = Checkpoint { uid: uid.clone(), stand_in: self.stand_in, since_seconds: self.since.as_secs() };
         self.journal.checkpoint(serde_json::json!(checkpoint)).await?;
@@ -171,22 +182,20 @@ impl Run<'_> {
 #[async_trait]
 impl Runner for PodRunner {
     async fn run(&self, job: &Job, journal: &dyn Journal) -> Result<Outcome, Fault> {
-        let container = &serde_json::from_value(job.service.payload.clone()).during("reading the stored service")?;
         let checkpoint: Option<Checkpoint> =
             job.checkpoint.clone().map(serde_json::from_value).transpose().during("reading the checkpoint")?;
         let sandbox = &Sandbox::new(&self.site, &job.operation);
-        let run = Run {
+        let run = PodRun {
             sandbox,
             job,
             journal,
-            container,
-            charts: &self.charts,
+            program: self.program(&job.service),
             stand_in: checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.stand_in),
             since: Duration::from_secs(checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.since_seconds)),
             started: Notify::new(),
         };
-        if job.binding.is_some() && run.container.chart.is_some() {
-            return run.bind_release().await.map(Ok).or_else(|fault| crate::outcome_of(fault, Failure::before_start));
+        if let Some(done) = run.program.without_pod(sandbox, job).await.transpose() {
+            return done.map(Ok).or_else(|fault| crate::outcome_of(fault, Failure::before_start));
         }
         let outcome = self.run_pod(&run, checkpoint.map(|checkpoint| checkpoint.uid)).await?;
 
@@ -194,10 +203,14 @@ impl Runner for PodRunner {
         // before it frees anything outside. It gets one more pod, with an empty namespace to look in.
         let failed_inside = outcome.as_ref().is_err_and(|failure| !failure.never_started);
         if failed_inside && job.action.deletes() && !run.stand_in && sandbox.is_closed(&job.target.namespace).await? {
-            let again = Run { stand_in: true, since: journal.age(), started: Notify::new(), ..run };
+            let again = PodRun { stand_in: true, since: journal.age(), started: Notify::new(), ..run };
             return self.run_pod(&again, None).await;
         }
         Ok(outcome)
+    }
+
+    fn rules(&self, service: &Service) -> &dyn Rules {
+        &**self.program(service)
     }
 
     async fn clean_up(&self, finished: &Finished) -> Result<(), Fault> {

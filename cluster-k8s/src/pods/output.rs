@@ -2,17 +2,14 @@
 
 use std::{collections::BTreeMap, io::Read};
 
-use broker_core::{
-    Fault, Values,
-    bundle::{Exit, Interface, is_result},
-    ids,
-};
+use broker_core::Fault;
 use client_kubernetes::patiently;
 use futures::AsyncReadExt;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kind_support::{Exit, is_result};
 use kube::api::LogParams;
 
-use super::{Run, in_background, input::GIVEN_STATE_KEY, manifest::CONTAINER_NAME};
+use super::{PodRun, in_background, manifest::CONTAINER_NAME};
 
 /// The key that says in how many further Secrets the results came, as one tar archive.
 const PARTS_KEY: &str = "parts";
@@ -58,8 +55,8 @@ fn unpack(archives: &[u8], exit: &mut Exit) -> std::io::Result<bool> {
     Ok(false)
 }
 
-impl Run<'_> {
-    async fn secret(&self, name: &str) -> Result<Option<Data>, Fault> {
+impl PodRun<'_> {
+    pub(super) async fn secret(&self, name: &str) -> Result<Option<Data>, Fault> {
         let secrets = self.sandbox.api::<Secret>();
         let secret = patiently("reading the bundle's results", || secrets.get_opt(name)).await?;
         let data = |secret: Secret| secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect();
@@ -68,17 +65,17 @@ impl Run<'_> {
 
     /// Adds the results to `exit`. A pod that was killed has only the state that it published while it ran.
     pub(super) async fn read_results(&self, mut exit: Exit) -> Result<Exit, Fault> {
-        let name = self.pod_name();
-        let (mut published, state) = tokio::try_join!(self.secret(&name), self.changed_state())?;
-        if published.is_none() && exit.code != Some(0) && self.container.interface == Interface::Files {
+        let name = self.name();
+        let (mut published, state) = tokio::try_join!(self.secret(&name), self.program.other_results(self))?;
+        if published.is_none() && exit.code != Some(0) {
             published = self.secret(&format!("{name}-early")).await?;
         }
         let mut published = published.unwrap_or_default();
         let parts = published.remove(PARTS_KEY).and_then(|count| String::from_utf8(count).ok()?.parse::<usize>().ok());
         let as_path =
             |key: String| if key == "fields" { "credentials.json".to_owned() } else { key.replacen('.', "/", 1) };
-        let published = published.into_iter().map(|(key, value)| (as_path(key), value));
-        exit.files.extend(state.into_iter().chain(published).map(|(path, content)| (path, content.into())));
+        let published = published.into_iter().map(|(key, value)| (as_path(key), value.into()));
+        exit.files.extend(state.into_iter().chain(published));
         let Some(parts) = parts else { return Ok(exit) };
 
         let mut archive = Vec::new();
@@ -95,34 +92,11 @@ impl Run<'_> {
         Ok(in_background(unpack).await?)
     }
 
-    /// Only the keys that this run changed: a concurrent bind may have changed the others since.
-    async fn changed_state(&self) -> Result<Data, Fault> {
-        if self.container.interface == Interface::Files {
-            return Ok(Data::new());
-        }
-        let (maps, name) = (self.sandbox.api::<ConfigMap>(), self.pod_name());
-        let Some(map) = patiently("reading the bundle's state", || maps.get_opt(&name)).await? else {
-            return Ok(Data::new());
-        };
-        let given = self.secret(&self.input_name()).await?.and_then(|mut input| input.remove(GIVEN_STATE_KEY));
-        let given: Values = given.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
-        let texts = map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
-        let all = texts.chain(map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)));
-        // A run that format 1 began has the texts there, in place of their digests.
-        let is_given = |key: &str, value: &[u8]| {
-            given.text(key).is_some_and(|given| given.as_bytes() == value || given == ids::digest(value))
-        };
-        Ok(all
-            .filter(|(key, value)| !is_given(key, value))
-            .map(|(key, value)| (format!("state/{key}"), value))
-            .collect())
-    }
-
     /// Adds the end of the log to `exit`, if it can be had.
     pub(super) async fn read_log(&self, exit: &mut Exit) {
         let options =
             LogParams { container: Some(CONTAINER_NAME.to_owned()), tail_lines: Some(LOG_LINES), ..Default::default() };
-        let Ok(stream) = self.sandbox.api::<Pod>().log_stream(&self.pod_name(), &options).await else { return };
+        let Ok(stream) = self.sandbox.api::<Pod>().log_stream(&self.name(), &options).await else { return };
         let (mut stream, mut tail, mut is_cut) = (std::pin::pin!(stream), Vec::new(), false);
         // The server's own limit would keep the start of long lines, and not their end.
         while (&mut stream).take(LOG_TAIL_BYTES as u64).read_to_end(&mut tail).await.is_ok_and(|read| read > 0) {

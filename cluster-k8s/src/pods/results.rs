@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
-use broker_core::{
-    Fault, Outcome, Redactor,
-    bundle::{self, Exit, Interface},
-    ids,
-};
+use broker_core::{Fault, Outcome, Redactor, ids};
 use futures::FutureExt;
+use kind_support::Exit;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
-use super::{Run, in_background, seen::SeenPod};
+use super::{PodRun, in_background, seen::SeenPod};
 
 const DASHBOARD_ANNOTATION: &str = "apb_dashboard_url";
 const EXPOSE_FILE: &str = "expose";
@@ -19,21 +16,14 @@ const EXPOSE_FILE: &str = "expose";
 const FAULT_PATIENCE: Duration = Duration::from_secs(120);
 const FAULT_PAUSE: Duration = Duration::from_secs(2);
 
-impl Run<'_> {
+impl PodRun<'_> {
     pub(super) async fn conclude(&self, pod: Option<&SeenPod>, exit: Exit) -> Result<Outcome, Fault> {
         let mut exit = match self.read_results(exit.clone()).await {
             // The sandbox may be on its way out, and the failure already has a better cause.
             Err(fault) if fault.is_permanent() && exit.code != Some(0) => exit,
             read => read?,
         };
-        // Runtime 1 has no exit code for an action that is not implemented.
-        if self.container.interface == Interface::Waiting
-            && self.job.binding.is_some()
-            && exit.code == Some(0)
-            && !exit.files.contains_key("credentials.json")
-        {
-            exit.code = Some(bundle::NOT_IMPLEMENTED);
-        }
+        self.program.interpret(self.job, &mut exit);
         if let Some(url) = pod.and_then(|pod| pod.annotations().get(DASHBOARD_ANNOTATION)) {
             exit.files.entry("dashboard_url".to_owned()).or_insert_with(|| url.clone().into());
         }
@@ -41,11 +31,12 @@ impl Run<'_> {
             && self.job.binding.is_none()
             && let Err(cause) = self.follow_up(&mut exit).await
         {
-            exit.interrupt(cause);
+            // What a create or an update returned is in effect, and must be kept. A delete has to be repeated.
+            if self.job.action.deletes() { exit.interrupt(cause) } else { exit.mistakes.push(cause) }
         }
 
         let (job, mut has_something_to_show) = (self.job.clone(), false);
-        let quiet = bundle::conclude(&job, &exit, || {
+        let quiet = kind_support::conclude(&job, &exit, || {
             has_something_to_show = true;
             Redactor::default()
         });
@@ -56,24 +47,13 @@ impl Run<'_> {
             self.read_log(&mut exit).await;
         }
         let redactor = self.redactor().await?;
-        Ok(in_background(move || bundle::conclude(&job, &exit, || redactor)).await?)
+        Ok(in_background(move || kind_support::conclude(&job, &exit, || redactor)).await?)
     }
 
     /// Does what is left to the broker after an instance's pod has ended well.
     async fn follow_up(&self, exit: &mut Exit) -> Result<(), String> {
-        if self.job.action.deletes() {
-            return match self.container.chart {
-                Some(_) => self.insist(|| self.remove_remains()).await,
-                None => Ok(()),
-            };
-        }
-        if self.chart_to_install().is_some() {
-            // What cannot be exposed fails the bind that asks for it.
-            let exposed = self.insist(|| async { Fault::unless_permanent(self.release_credentials().await) }).await?;
-            let credentials = exposed.or(self.job.credentials.clone()).unwrap_or_default();
-            exit.files.insert("credentials.json".to_owned(), credentials.to_json().into());
-        }
-        if let Some(request) = exit.files.remove(EXPOSE_FILE) {
+        exit.files.extend(self.insist(|| self.program.follow_up(self)).await?);
+        if let Some(request) = exit.files.remove(EXPOSE_FILE).filter(|_| !self.job.action.deletes()) {
             let request = String::from_utf8_lossy(&request);
             let exposed = self.insist(|| self.expose(request.trim())).await;
             exit.add_url(exposed.map_err(|cause| format!("its service cannot be exposed: {cause}"))?);
@@ -86,6 +66,7 @@ impl Run<'_> {
         let (started, is_delete) = (Instant::now(), self.job.action.deletes());
         loop {
             let result = tokio::select! {
+                biased;
                 result = step() => result,
                 () = self.journal.halted(), if is_delete => return Err("it was stopped".to_owned()),
             };

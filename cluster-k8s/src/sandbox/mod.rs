@@ -27,19 +27,23 @@ use crate::{
 /// The broker grants it to itself there, so that it needs no standing right to any Secret or pod.
 pub(crate) const WORKING_ROLE: &str = "edit";
 
-pub(crate) struct Sandbox<'a> {
-    pub(crate) site: &'a Site,
+/// The namespace, service account and rights of one operation. Each call can be repeated by any replica.
+pub struct Sandbox<'a> {
+    /// The broker's place in the cluster.
+    pub site: &'a Site,
     operation: &'a str,
     /// The name of the namespace, and of the service account and role bindings.
-    pub(crate) name: String,
+    pub name: String,
 }
 
 impl<'a> Sandbox<'a> {
-    pub(crate) fn new(site: &'a Site, operation: &'a str) -> Self {
+    /// That of the operation with this id. Nothing is made until it is opened.
+    pub fn new(site: &'a Site, operation: &'a str) -> Self {
         Self { site, operation, name: format!("bundle-{operation}") }
     }
 
-    pub(crate) fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {
+    /// The sandbox's objects of one kind.
+    pub fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {
         self.site.cluster.within(&self.name)
     }
 
@@ -58,7 +62,8 @@ impl<'a> Sandbox<'a> {
         self.labels().into_iter().chain(classic.map(|(k, v)| (k.to_owned(), v.to_owned()))).collect()
     }
 
-    pub(crate) fn metadata(&self, name: &str) -> ObjectMeta {
+    /// The metadata for an object in the sandbox.
+    pub fn metadata(&self, name: &str) -> ObjectMeta {
         ObjectMeta { name: Some(name.to_owned()), labels: Some(self.labels()), ..Default::default() }
     }
 
@@ -108,20 +113,21 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Makes the sandbox and its rights, one call at a time: in a burst, each further one would cost a connection.
-    pub(crate) async fn open(&self, job: &Job) -> Result<(), Fault> {
+    pub async fn open(&self, job: &Job) -> Result<(), Fault> {
         self.create(job).await?;
         self.grant(job).await
     }
 
     /// The objects of one owner in the job's target, reached with the run's rights and no others.
-    pub(crate) fn objects(&self, job: &Job, owner: String) -> Result<Objects, Fault> {
+    pub fn objects(&self, job: &Job, owner: String) -> Result<Objects, Fault> {
         let account =
             format!("system:serviceaccount:{0}:{0}", self.name).try_into().during("naming the sandbox's account")?;
         let (cluster, distribution) = (self.site.cluster.impersonating(account), self.site.distribution.clone());
         Ok(Objects::new(cluster, distribution, job.target.namespace.clone(), owner).confined())
     }
 
-    pub(crate) async fn is_closed(&self, namespace: &str) -> Result<bool, Fault> {
+    /// Whether a namespace is terminating or gone.
+    pub async fn is_closed(&self, namespace: &str) -> Result<bool, Fault> {
         Ok(self.site.open_namespace(namespace).await?.is_none())
     }
 }

@@ -25,8 +25,8 @@ use crate::{Keep, Site, fault, site::OPERATION_LABEL};
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
 
 impl Sandbox<'_> {
-    /// Tries every part, even when one fails.
-    pub(crate) async fn remove(&self, finished: &Finished) -> Result<(), Fault> {
+    /// Removes the sandbox and its rights. It tries every part, even when one fails.
+    pub async fn remove(&self, finished: &Finished) -> Result<(), Fault> {
         let (cluster, target) = (&self.site.cluster, &finished.target);
         let keep = self.site.settings.keep == Keep::Always
             || (self.site.settings.keep == Keep::OnError && !finished.succeeded);

@@ -3,6 +3,7 @@
 //! Bundle specs depend on a scalar's source text and on repeated keys, and every message names a
 //! line, so documents are read into a tree that keeps all three. Scalars follow YAML 1.1.
 
+mod arguments;
 mod deserialize;
 mod dialect;
 mod parse;
@@ -17,6 +18,7 @@ mod text;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use arguments::read_arguments;
 pub use parse::{MAX_SERVICE_VALUES, MAX_VALUES, VersionOf, parse_leniently, parse_newest, parse_within};
 pub use parse::{parse, parse_first};
 pub use slips::tidy;

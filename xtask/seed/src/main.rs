@@ -5,14 +5,13 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use broker_core::{
-    Account, Broker, Caller, Fault, Job, Journal, Outcome, Results, Runner, Store, async_trait,
-    bundle::{PROCESS, Publisher},
-    ids,
+    Account, Broker, Caller, Fault, Job, Journal, Outcome, Publisher, Results, Runner, Store, async_trait, ids,
     osb::{BindRequest, ProvisionRequest},
     store::{Entry, Keys, MemoryStore, Selection, StoreError, Vault, Write, entries},
 };
 use client_local::{EmbeddedStore, FolderSecrets, FolderSource};
 use futures::{StreamExt, TryStreamExt};
+use kind_bundle::PROCESS;
 
 const NAME: &str = "bench";
 const AT_ONCE: usize = 64;
@@ -56,8 +55,8 @@ async fn main() -> anyhow::Result<()> {
     let [kind, folder, from, to] = &arguments[..] else { anyhow::bail!("usage: seed STORE FOLDER FROM TO") };
     let (data, memory) = (Path::new(folder).join("data"), Arc::new(MemoryStore::default()));
     let vault = Vault::open(memory.clone(), Keys::new(Arc::new(FolderSecrets::new(data.join("keys"))), "")).await?;
-    let publisher = Publisher { source: NAME.to_owned(), ..Publisher::default() };
-    let source = FolderSource::new(Path::new(folder).join("bundles"), data.join("bundles"), publisher);
+    let publisher = Publisher::new(NAME).with_kind(kind_bundle::BundleFolders::new(data.join("bundles")));
+    let source = FolderSource::of_folders(Path::new(folder).join("bundles"), publisher);
     let broker = Broker::builder(vault).source(source).runner(PROCESS, Idle).start().await?;
     futures::stream::iter(from.parse()?..to.parse()?)
         .map(Ok)

@@ -7,11 +7,9 @@ use std::{
     sync::Arc,
 };
 
-use broker_core::{
-    Fault, Found, Service,
-    bundle::{CONTAINER, Publisher, Spec},
-    render_catalog,
-};
+use broker_core::{Fault, Found, Publisher, Service, render_catalog};
+use kind_bundle::Spec;
+use kind_support::CONTAINER;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -39,5 +37,5 @@ fn service(publisher: &Publisher, path: &Path) -> Result<Arc<Service>, Fault> {
     let file = File::open(path).map_err(|error| Fault::permanent(error.to_string()))?;
     let spec = Spec::read(file).map_err(|error| Fault::permanent(error.to_string()))?;
     spec.warnings.iter().for_each(|warning| eprintln!("warning: {}, {warning}", path.display()));
-    Ok(Arc::new(publisher.service(&spec, CONTAINER, serde_json::Value::Null, None)))
+    Ok(Arc::new(spec.service(publisher, CONTAINER, serde_json::Value::Null, None)))
 }

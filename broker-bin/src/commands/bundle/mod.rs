@@ -1,15 +1,23 @@
 //! `chandler bundle`.
 
 mod catalog;
-pub(crate) mod push;
+#[cfg(feature = "local")]
+mod local_test;
+mod push;
 mod test;
+#[cfg(feature = "registry")]
+mod upload;
 
 use std::{
     io::Write,
     path::{Path, PathBuf},
 };
 
-use authoring::{Kind, Project};
+use anyhow::Context;
+use authoring::Project;
+use clap::builder::PossibleValuesParser;
+
+use crate::kinds::PROJECTS;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -19,8 +27,9 @@ pub(crate) enum Command {
         #[arg(default_value = ".")]
         folder: PathBuf,
         /// What to write it as
-        #[arg(long, visible_alias = "type", default_value = "shell")]
-        kind: Starter,
+        #[arg(long, visible_alias = "type", default_value = PROJECTS[0].name())]
+        #[arg(value_parser = PossibleValuesParser::new(PROJECTS.map(|kind| kind.name())))]
+        kind: String,
         /// The service's name [default: the folder's]
         #[arg(long)]
         name: Option<String>,
@@ -39,17 +48,9 @@ pub(crate) enum Command {
     Catalog(catalog::Arguments),
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub(crate) enum Starter {
-    Shell,
-    Ansible,
-    Template,
-    Helm,
-}
-
 pub(crate) fn run(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Init { folder, kind, name } => init(&folder, kind, name),
+        Command::Init { folder, kind, name } => init(&folder, &kind, name),
         Command::Lint { paths } => lint(&paths),
         Command::Test(arguments) => crate::block_on(test::run(*arguments)),
         Command::Push(arguments) => crate::block_on(push::run(arguments)),
@@ -57,21 +58,13 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
     }
 }
 
-fn init(folder: &Path, starter: Starter, name: Option<String>) -> anyhow::Result<()> {
+fn init(folder: &Path, kind: &str, name: Option<String>) -> anyhow::Result<()> {
     let own_name = std::path::absolute(folder)?.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let name = name.unwrap_or(own_name.replace([' ', '_', '.'], "-").trim_matches('-').to_owned());
-    let (kind, test, push) = match starter {
-        Starter::Shell => (Kind::Shell, "", format!("REGISTRY/{name}-apb --base SHELL_BASE_IMAGE")),
-        Starter::Ansible => (
-            Kind::Ansible,
-            " --image REGISTRY/scratch --base ANSIBLE_BASE_IMAGE",
-            format!("REGISTRY/{name}-apb --base ANSIBLE_BASE_IMAGE"),
-        ),
-        Starter::Template => (Kind::Template, "", format!("REGISTRY/{name}-apb")),
-        Starter::Helm => (Kind::Helm, " --base HELM_RUNNER_IMAGE", "REGISTRY/charts".to_owned()),
-    };
+    let kind = PROJECTS.into_iter().find(|known| known.name() == kind).context("there is no such kind")?;
+    let (test, push) = (kind.starter().test_arguments, kind.starter().push_arguments.replace("new-service", &name));
     let mut output = std::io::stdout();
-    for file in authoring::start(folder, kind, &name)? {
+    for file in authoring::start(folder, kind, &name, &PROJECTS)? {
         writeln!(output, "{}", file.display())?;
     }
     eprintln!(
@@ -83,7 +76,7 @@ fn init(folder: &Path, starter: Starter, name: Option<String>) -> anyhow::Result
 fn lint(paths: &[PathBuf]) -> anyhow::Result<()> {
     let mut count = 0;
     for path in paths {
-        for finding in Project::open(path)?.lint() {
+        for finding in Project::open(path, &PROJECTS)?.lint() {
             writeln!(std::io::stdout(), "{finding}")?;
             count += 1;
         }
@@ -95,8 +88,8 @@ fn lint(paths: &[PathBuf]) -> anyhow::Result<()> {
 
 /// A project that can work. What would only be ignored is shown, and stops nothing.
 fn open_checked(path: &Path) -> anyhow::Result<Project> {
-    let project = Project::open(path)?;
-    anyhow::ensure!(!project.is_bare || project.kind == Kind::Template, "name its folder, since all of that is packed");
+    let project = Project::open(path, &PROJECTS)?;
+    anyhow::ensure!(!project.is_bare || project.kind.is_one_file(), "name its folder, since all of that is packed");
     let findings = project.lint();
     findings.iter().for_each(|finding| eprintln!("{finding}"));
     anyhow::ensure!(!findings.iter().any(|finding| finding.is_fatal), "mend the errors first");

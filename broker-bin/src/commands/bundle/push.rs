@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::PathBuf};
 
-use crate::backends::push;
+use crate::features::if_built;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -18,7 +18,6 @@ pub(crate) struct Arguments {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Registry")]
-#[cfg_attr(not(feature = "registry"), allow(dead_code))]
 pub(crate) struct RegistryFlags {
     /// The base image of a shell or Ansible bundle; to test a chart, the Helm runner
     #[arg(long, value_name = "IMAGE", env = "CHANDLER_BUNDLE_BASE")]
@@ -38,7 +37,9 @@ pub(crate) struct RegistryFlags {
 }
 
 pub(super) async fn run(Arguments { target, path, registry }: Arguments) -> anyhow::Result<()> {
-    let pushed = push::publish(&super::open_checked(&path)?, &target, &registry).await?;
+    let package = super::open_checked(&path).and_then(|project| Ok(project.kind.package(&project)?))?;
+    let pushed: String =
+        if_built!("registry", "the registry client", super::upload::publish(package, &target, &registry).await)?;
     writeln!(std::io::stdout(), "{pushed}")?;
     eprintln!("`chandler marketplace --refresh` lists it, if a broker has this repository among its sources.");
     Ok(())

@@ -3,11 +3,9 @@
 use std::{io::Write, num::NonZeroU32, path::PathBuf, sync::Arc};
 
 use anyhow::Context;
-use authoring::{Ground, Kind, Project, Rehearsal, Script};
+use authoring::{Ground, Package, Project, Rehearsal, Script};
 use broker_core::{
-    Fault, Service, async_trait,
-    bundle::Publisher,
-    chart::{ChartSettings, Charts, Pinned},
+    Artifact, Downloads, Fault, Publisher, Service, async_trait,
     osb::{InputSchema, Plan},
 };
 use bytes::Bytes;
@@ -16,9 +14,10 @@ use ordering::{ParameterFlags, pair};
 
 use super::push::RegistryFlags;
 use crate::{
-    backends::{ChartSources, push, rehearsal_cluster, rehearsal_local},
     commands::serve::stop_on_signal,
     config::{ClusterFlags, Config},
+    features::if_built,
+    kinds::SourceDownloads,
 };
 
 #[derive(clap::Args)]
@@ -71,34 +70,33 @@ pub(crate) struct Arguments {
 struct Packed(Bytes);
 
 #[async_trait]
-impl Charts for Packed {
-    async fn fetch(&self, _: &Pinned) -> Result<Bytes, Fault> {
+impl Downloads for Packed {
+    async fn download(&self, _: &str, _: &str) -> Result<Bytes, Fault> {
         Ok(self.0.clone())
     }
 }
 
-async fn cluster_service(project: &Project, arguments: &Arguments) -> anyhow::Result<(Arc<Service>, ChartSources)> {
-    let publisher = Publisher { source: arguments.registry_name.clone().unwrap_or_default(), ..Publisher::default() };
-    let mut charts = ChartSources::new();
-    let service = match project.kind {
-        Kind::Template => publisher.template(&project.read()?[..])?,
-        Kind::Helm => {
-            let runner = arguments.registry.base.clone().context("give the Helm runner's image with --base")?;
-            let package = Bytes::from(project.pack()?.1);
-            charts.insert(publisher.source.clone(), Arc::new(Packed(package.clone())));
-            publisher.chart(&package, String::new(), &ChartSettings { runner, ..ChartSettings::default() })?
+/// The service as a broker would read it from a registry. Only an image really goes there.
+async fn packaged_service(project: &Project, arguments: &Arguments) -> anyhow::Result<(Arc<Service>, SourceDownloads)> {
+    let (flags, mut downloads) = (&arguments.registry, SourceDownloads::new());
+    let kinds = vec![project.kind.reader(flags.base.as_deref())?];
+    let publisher = Publisher { kinds, ..Publisher::new(arguments.registry_name.clone().unwrap_or_default()) };
+    let artifact = match project.kind.package(project)? {
+        Package::File { media_type, content, .. } => {
+            let content = Bytes::from(content);
+            downloads.insert(publisher.source.clone(), Arc::new(Packed(content.clone())));
+            Artifact::File { media_type: Some(media_type.to_owned()), content, location: String::new() }
         }
-        Kind::Shell | Kind::Ansible => {
-            let target = arguments
-                .image
-                .as_deref()
-                .context("an Ansible bundle runs as pods; say with --image where to push it")?;
-            publisher
-                .image(&push::stage(project, target, &arguments.registry).await?)
-                .context("its spec is empty")??
+        layer => {
+            let target = arguments.image.as_deref().context("it runs as pods; say with --image where to push it")?;
+            Artifact::Image(if_built!(
+                "registry",
+                "the registry client",
+                super::upload::stage(layer, target, flags).await
+            )?)
         }
     };
-    Ok((service, charts))
+    Ok((publisher.read(&artifact).unwrap_or_else(|| Err(publisher.not_a_service()))?, downloads))
 }
 
 fn script(plan: &Plan, arguments: &Arguments) -> anyhow::Result<Script> {
@@ -135,20 +133,31 @@ async fn rehearse(rehearsal: &Rehearsal, ground: &dyn Ground, arguments: &Argume
 
 pub(super) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let project = super::open_checked(&arguments.path)?;
-    if project.kind == Kind::Shell && arguments.image.is_none() {
-        let (rehearsal, ground) = rehearsal_local::prepare(&project).await?;
-        return rehearse(&rehearsal, &ground, &arguments).await;
+    if project.kind.runs_locally() && arguments.image.is_none() {
+        return if_built!("local", "running a folder's bundles", {
+            let (rehearsal, ground) = super::local_test::prepare(&project).await?;
+            rehearse(&rehearsal, &ground, &arguments).await
+        });
     }
-    let (service, charts) = cluster_service(&project, &arguments).await?;
+    if_built!("cluster", "cluster support", run_in_cluster(&project, &arguments).await)
+}
+
+#[cfg(feature = "cluster")]
+async fn run_in_cluster(project: &Project, arguments: &Arguments) -> anyhow::Result<()> {
+    let (service, downloads) = packaged_service(project, arguments).await?;
     let config = match &arguments.config {
         Some(file) => Config::read_old(file)?,
         None => Config::with_cluster(arguments.cluster.clone().into()),
     };
-    let (rehearsal, ground) = rehearsal_cluster::prepare(&config, arguments.context.clone(), &service, charts).await?;
-    let result = rehearse(&rehearsal, &ground, &arguments).await;
+    let cluster = client_kubernetes::Cluster::connect_as_user(arguments.context.clone()).await?;
+    let connection = crate::backends::cluster::Connection::with(cluster.clone(), &config);
+    let equip = async |builder, id: &str| connection.platform(&config, id).await?.add_to(builder, downloads);
+    let rehearsal = Rehearsal::start((*service).clone(), equip).await?;
+    let ground = authoring::TestNamespace::create(cluster).await?;
+    let result = rehearse(&rehearsal, &ground, arguments).await;
     if result.is_err() && arguments.keep {
         eprintln!("The namespace {} is kept.", ground.namespace().unwrap_or_default());
         return result;
     }
-    result.and(ground.remove().await)
+    result.and(ground.remove().await.map_err(Into::into))
 }

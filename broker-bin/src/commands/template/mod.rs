@@ -1,5 +1,7 @@
 //! `chandler template`.
 
+#[cfg(feature = "cluster")]
+mod cluster;
 mod list;
 
 use std::{
@@ -9,13 +11,14 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
-use broker_core::template::{Arguments, Objects, Processed, Template, read_arguments};
+use format_yaml::read_arguments;
+use kind_template::{Arguments, Objects, Processed, Template};
 use list::List;
 use ordering::{Format, pair};
 
 use crate::{
-    backends::templates,
     config::{ClusterFlags, ClusterSettings, DistributionName},
+    features::if_built,
 };
 
 #[derive(clap::Subcommand)]
@@ -83,7 +86,6 @@ pub(crate) struct Input {
 }
 
 #[derive(clap::Args)]
-#[cfg_attr(not(any(feature = "kubernetes", feature = "openshift")), allow(dead_code))]
 pub(crate) struct Manner {
     /// Have the server check every object, and change nothing
     #[arg(long)]
@@ -97,7 +99,6 @@ pub(crate) struct Manner {
 }
 
 #[derive(clap::Args)]
-#[cfg_attr(not(any(feature = "kubernetes", feature = "openshift")), allow(dead_code))]
 pub(crate) struct Place {
     /// The namespace [default: the context's]
     #[arg(short, long)]
@@ -166,7 +167,9 @@ fn process(input: Input, output: Format, namespace: &str, settings: &ClusterSett
     }
     let objects = objects.collect::<Result<_, _>>().map_err(anyhow::Error::msg)?;
     let flat = Processed { objects, message: String::new() }.into_flat();
-    let (objects, notes) = templates::for_kubernetes(flat, namespace, settings)?;
+    let converted: anyhow::Result<(Vec<serde_json::Value>, Vec<String>)> =
+        if_built!("kubernetes", "converting for Kubernetes", cluster::for_kubernetes(flat, namespace, settings));
+    let (objects, notes) = converted?;
     notes.iter().for_each(|note| eprintln!("note: {note}"));
     Ok(output.print(&List::of(objects.into_iter().map(Ok)))?)
 }
@@ -178,13 +181,15 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
             let (template, objects, given) = input.read()?;
             let template = template.with_objects(objects);
             let name = name.unwrap_or(template.name.clone());
-            crate::block_on(templates::apply(&place, &name, &cluster.into(), &template, &given, &manner))
+            if_built!("cluster", "cluster support", {
+                crate::block_on(cluster::apply(&place, &name, &cluster.into(), &template, &given, &manner))
+            })
         }
         Command::Delete { copy, name, filename, place } => {
             let name = copy
                 .or(name)
                 .map_or_else(|| read(&filename.unwrap_or_default()).map(|(template, _)| template.name), Ok)?;
-            crate::block_on(templates::delete(&place, &name))
+            if_built!("cluster", "cluster support", crate::block_on(cluster::delete(&place, &name)))
         }
     }
 }

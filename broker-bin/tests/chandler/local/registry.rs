@@ -186,7 +186,11 @@ async fn docker_hub_is_listed_by_its_api_and_pulled_from_by_its_short_name() {
         login: Some(Arc::new(Credentials::Password("reader".to_owned(), "secret".into()))),
         ..Settings::new(url)
     };
-    let found = RegistrySource::new(settings, Default::default()).unwrap().load().await.unwrap();
+    let found = RegistrySource::new(settings, broker_core::Publisher::default().with_kind(kind_bundle::BundleImages))
+        .unwrap()
+        .load()
+        .await
+        .unwrap();
     assert_eq!(found.len(), 2);
     assert_holds(&found[0].service.as_ref().unwrap().payload["image"], "\"docker.io/org/");
 }

@@ -32,6 +32,17 @@ async fn binds_that_overflow_the_state_together_all_end_and_can_be_unbound() {
 }
 
 #[tokio::test]
+async fn a_create_that_the_broker_fails_leaves_no_process() {
+    let setup = Setup::local();
+    let broker = setup.start().await;
+    let script = r#"sleep 600 >/dev/null 2>&1 &
+        head -c 100000 /dev/zero | tr '\0' k >"$BUNDLE_OUTPUT/credentials/key""#;
+    broker.put("a", json!({"script": script})).await.refuses(500, "larger than 96 KiB");
+    broker.delete("a").await.is(200);
+    assert_eq!(kind_bundle::processes_below(&setup.path("")), [""; 0]);
+}
+
+#[tokio::test]
 async fn an_unbind_that_adds_more_than_fits_succeeds_and_says_so() {
     let setup = Setup::local();
     let run = std::fs::read_to_string(setup.path("bundles/probe/run")).unwrap();

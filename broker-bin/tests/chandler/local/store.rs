@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use broker_core::{
-    Account, Broker, Caller, Failure, Fault, Job, Journal, MemorySecrets, Outcome, Runner, Store,
-    bundle::Publisher,
+    Account, Broker, Caller, Failure, Fault, Job, Journal, MemorySecrets, Outcome, Publisher, Runner, Store,
     store::{Keys, MemoryStore, Vault, Write},
     suite,
 };
@@ -20,10 +19,9 @@ async fn the_local_backends_pass_their_suites() {
     suite::store(&EmbeddedStore::open(&folder.path().join("store.redb")).unwrap()).await;
     suite::secrets(&MemorySecrets::default()).await;
     suite::secrets(&FolderSecrets::new(folder.path().join("secrets"))).await;
-    suite::source(&FolderSource::new(
+    suite::source(&FolderSource::of_folders(
         repository("examples/bundles"),
-        folder.path().join("copies"),
-        Publisher::default(),
+        Publisher::default().with_kind(kind_bundle::BundleFolders::new(folder.path().join("copies"))),
     ))
     .await;
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use broker_core::{Filter, Source, bundle::Publisher};
+use broker_core::{Filter, Publisher, Source};
 use client_kubernetes::{Cluster, Subject};
 use cluster_k8s::{Distribution, suite};
 use cluster_openshift::{ImageStreamSource, OpenShift, TemplateSource};
@@ -107,8 +107,10 @@ async fn image_streams_and_templates_are_sources() {
         "template-list-with-null-objects",
     ];
     let (cluster, namespaces) = (replaying(&recorded, None), vec!["demo".to_owned()]);
-    let (filter, publisher) =
-        (Filter::new(&[".*".to_owned()], &[]).unwrap(), Publisher { source: "os".to_owned(), ..Publisher::default() });
+    let (filter, publisher) = (
+        Filter::new(&[".*".to_owned()], &[]).unwrap(),
+        Publisher::new("os").with_kind(kind_bundle::BundleImages).with_kind(kind_template::Templates),
+    );
     let names = async |source: &dyn Source| -> Vec<_> {
         source.load().await.unwrap().into_iter().map(|found| found.service.unwrap().offering.name.clone()).collect()
     };

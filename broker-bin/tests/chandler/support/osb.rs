@@ -38,7 +38,9 @@ impl Reply {
 }
 
 pub(crate) fn insecure_client() -> reqwest::ClientBuilder {
-    reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true)
+    // A connection is not reused just as the broker closes it for being idle.
+    let idle = std::time::Duration::from_secs(2);
+    reqwest::Client::builder().no_proxy().pool_idle_timeout(idle).tls_danger_accept_invalid_certs(true)
 }
 
 /// The path of `INSTANCE` or `INSTANCE/BINDING`.

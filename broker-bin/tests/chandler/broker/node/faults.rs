@@ -9,9 +9,7 @@ use std::{
 };
 
 use broker_core::{
-    Account, Broker, Fault, Filter, Limits, MemorySecrets, Store, async_trait,
-    bundle::{CONTAINER, Publisher},
-    lock,
+    Account, Broker, Fault, Filter, Limits, MemorySecrets, Publisher, Store, async_trait, lock,
     store::{Change, Entry, Keys, Page, Selection, StoreError, Vault, Version, Write},
 };
 use broker_http::{Accounts, Api, Credential};
@@ -20,6 +18,7 @@ use client_kubernetes::Cluster;
 use client_registry::RegistrySource;
 use cluster_k8s::{PodRunner, Site};
 use futures::{StreamExt, stream::BoxStream};
+use kind_support::CONTAINER;
 use tokio_util::sync::CancellationToken;
 
 use crate::support::{
@@ -151,10 +150,8 @@ impl Trial<'_> {
             ..client_registry::Settings::new(registry::LAB.parse().unwrap())
         };
         let builder = Broker::builder(vault)
-            .source(
-                RegistrySource::new(settings, Publisher { source: "test".to_owned(), ..Publisher::default() }).unwrap(),
-            )
-            .runner(CONTAINER, PodRunner::new(site))
+            .source(RegistrySource::new(settings, Publisher::new("test").with_kind(kind_bundle::BundleImages)).unwrap())
+            .runner(CONTAINER, PodRunner::new(site, kind_bundle::BundlePods))
             // Only the operations themselves may clean up.
             .limits(Limits { sweep_interval: Duration::from_secs(3600), ..Limits::default() });
         let broker = builder.replica_name("only").start().await.unwrap();

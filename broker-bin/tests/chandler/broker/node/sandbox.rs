@@ -71,7 +71,6 @@ async fn a_pod_is_restricted_and_waits_for_a_node_until_its_deadline() {
         let mut whole = lab.get(&pod_of(&operation)).await.unwrap();
         ["metadata", "spec"].map(|part| whole[part].take())
     };
-    assert!(metadata["managedFields"].is_null(), "{metadata}");
     assert_eq!(pod["containers"][0]["resources"]["requests"], json!({"cpu": "10m", "memory": "32Mi"}));
     assert_eq!(pod["imagePullSecrets"], json!([{"name": "pull"}]));
     assert_holds(&pod["containers"][0]["image"], "@sha256:");

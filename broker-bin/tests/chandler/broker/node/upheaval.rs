@@ -39,7 +39,7 @@ async fn outside_resources_are_freed_when_the_target_is_terminating_or_gone() {
     let script = format!(
         r#"api GET "/api/v1/namespaces/$(var namespace)/secrets" >/dev/null
         create {outside} configmaps "{{\"metadata\": {{\"name\": \"$action-$(var _apb_service_instance_id)\"}}}}"
-        case $action in provision | bind) credentials {{}} ;; esac"#
+        case $action in provision | bind) credentials '{{"user": "app"}}' ;; esac"#
     );
     let lifecycle = async |id: &str, finalizers: &[&str]| {
         let team = lab.namespace("team").await;

@@ -1,6 +1,0 @@
-//! Property tests.
-
-mod charts;
-mod names;
-mod specs;
-mod templates;
