@@ -1,72 +1,32 @@
-//! The commands that order services by name, at any [`Shop`].
+//! Ordering services by name, at any [`Shop`](shop::Shop): one broker, or a cluster's catalog.
+//!
+//! The feature `terminal` adds the commands of `chandler`. The rest reads no input and prints nothing.
 //!
 //! ```no_run
-//! use clap::Parser;
+//! use std::time::Duration;
 //!
-//! #[derive(Parser)]
-//! struct Arguments {
-//!     #[command(subcommand)]
-//!     command: ordering::Command,
-//! }
+//! use ordering::{lookup, shop::*, wait};
 //!
-//! # async fn example() -> Result<(), client_osb::shop::Error> {
-//! let command = Arguments::parse().command;
-//! match ordering::BrokerShop::open(command.place())? {
-//!     Some(shop) => command.run(&shop).await,
-//!     None => Ok(eprintln!("give --broker")),
-//! }
+//! # async fn example(shop: &dyn Shop) -> Result<(), Error> {
+//! let service = &lookup::service(shop, "postgresql").await?;
+//! let order = Order::Provision { service, plan: lookup::plan(service, "small")?, parameters: Parameters::default() };
+//! let ticket = shop.place(&Item { name: Name::new("db", None), ..Item::default() }, order).await?;
+//! wait(shop, &ticket, Duration::from_secs(600), |progress| println!("{progress}")).await?;
+//! # Ok(())
 //! # }
 //! ```
 
-mod arguments;
-mod changes;
-mod deletion;
-mod describe;
+pub mod advice;
 mod direct;
-mod listings;
-mod logs;
-mod lookup;
-mod output;
-mod parameters;
-mod prompts;
-mod upgrade;
+mod form;
+pub mod hiding;
+pub mod lookup;
+pub mod shop;
+#[cfg(feature = "terminal")]
+mod terminal;
 mod waiting;
-mod yaml;
 
-pub use arguments::{Command, Place, pair};
-use client_osb::shop::{Error, Kind, Shop};
 pub use direct::BrokerShop;
-pub use output::Format;
-pub use parameters::ParameterFlags;
-
-impl Command {
-    /// Carries it out. Results go to standard output, and progress and questions to standard error.
-    pub async fn run(self, shop: &dyn Shop) -> Result<(), Error> {
-        match self {
-            Self::Marketplace(arguments) => listings::marketplace(shop, arguments).await,
-            Self::Provision(arguments) => changes::provision(shop, arguments).await,
-            Self::Update(arguments) => changes::update(shop, arguments).await,
-            Self::Upgrade(arguments) => upgrade::run(shop, arguments).await,
-            Self::Bind(arguments) => changes::bind(shop, arguments).await,
-            Self::Rotate(arguments) => changes::rotate(shop, arguments).await,
-            Self::Unbind(arguments) => deletion::unbind(shop, arguments).await,
-            Self::Deprovision(arguments) => deletion::deprovision(shop, arguments).await,
-            Self::Get(arguments) => listings::get(shop, arguments).await,
-            Self::Describe(arguments) => describe::run(shop, arguments).await,
-            Self::Logs(arguments) => logs::run(shop, arguments).await,
-        }
-    }
-}
-
-/// The exit code for a failure, and its message with no character that a terminal would obey.
-pub fn explain(error: &Error) -> (u8, String) {
-    let code = match error.kind {
-        Kind::Failed => 1,
-        Kind::Invalid => 2,
-        Kind::NotFound => 3,
-        Kind::Forbidden => 4,
-        Kind::Unfinished => 5,
-        Kind::Unavailable => 6,
-    };
-    (code, output::inert(&error.message))
-}
+#[cfg(feature = "terminal")]
+pub use terminal::{Command, Format, ParameterFlags, Place, explain, pair};
+pub use waiting::wait;

@@ -1,11 +1,11 @@
 //! Finding things by name.
 
-use client_osb::shop::{Error, Item, Kind, Name, Plan, Service, Shop};
 use format_names::with_guess;
 
-use crate::{arguments::BindingName, prompts};
+use crate::shop::{Error, Item, Kind, Name, Plan, Service, Shop};
 
-pub(crate) async fn service(shop: &dyn Shop, given: &str) -> Result<Service, Error> {
+/// The service called `NAME`, or `BROKER/NAME` where several brokers offer it.
+pub async fn service(shop: &dyn Shop, given: &str) -> Result<Service, Error> {
     let mut found = shop.services(Some(given)).await?;
     if let Some((broker, name)) = given.split_once('/').filter(|_| found.is_empty()) {
         found = shop.services(Some(name)).await?;
@@ -26,31 +26,26 @@ pub(crate) async fn service(shop: &dyn Shop, given: &str) -> Result<Service, Err
 }
 
 /// An instance's service, unless that has left the catalog.
-pub(crate) async fn service_of(shop: &dyn Shop, instance: &Item) -> Result<Option<Service>, Error> {
+pub async fn service_of(shop: &dyn Shop, instance: &Item) -> Result<Option<Service>, Error> {
     Ok(shop.services(Some(&instance.service)).await?.into_iter().find(|service| instance.is_of(service)))
 }
 
 /// The instance's plan. One that has left the catalog has no schemas, and its broker decides alone.
-pub(crate) fn own_plan(service: Option<&Service>, instance: &Item) -> Plan {
+pub fn own_plan(service: Option<&Service>, instance: &Item) -> Plan {
     let listed = service.and_then(|service| service.plans.iter().find(|plan| plan.id == instance.plan_id));
     listed.cloned().unwrap_or(Plan { bindable: true, ..Plan::default() })
 }
 
-pub(crate) fn plan<'a>(service: &'a Service, given: Option<&str>) -> Result<&'a Plan, Error> {
-    let names = || service.plans.iter().map(|plan| &*plan.name);
-    match (given, &service.plans[..]) {
-        (Some(given), plans) => plans.iter().find(|plan| plan.name == given).ok_or_else(|| {
-            Kind::NotFound.because(with_guess(format!("{} has no plan {given}", service.name), given, names()))
-        }),
-        (None, [only]) => Ok(only),
-        (None, plans) if prompts::is_possible() => prompts::plan(plans),
-        (None, _) => {
-            Err(Kind::Invalid.because(format!("choose with --plan: {}", names().collect::<Vec<_>>().join(", "))))
-        }
-    }
+/// A service's plan of this name.
+pub fn plan<'a>(service: &'a Service, given: &str) -> Result<&'a Plan, Error> {
+    service.plans.iter().find(|plan| plan.name == given).ok_or_else(|| {
+        let names = service.plans.iter().map(|plan| &*plan.name);
+        Kind::NotFound.because(with_guess(format!("{} has no plan {given}", service.name), given, names))
+    })
 }
 
-pub(crate) async fn instance(shop: &dyn Shop, given: &str) -> Result<Item, Error> {
+/// The instance of this name.
+pub async fn instance(shop: &dyn Shop, given: &str) -> Result<Item, Error> {
     if let Some(found) = shop.find(&Name::new(given, None)).await? {
         return Ok(found);
     }
@@ -58,19 +53,62 @@ pub(crate) async fn instance(shop: &dyn Shop, given: &str) -> Result<Item, Error
     Err(Kind::NotFound.because(with_guess(what, given, all.iter().map(|item| item.name.own()))))
 }
 
-/// A single name that is no instance's may be a binding's.
-pub(crate) async fn binding(shop: &dyn Shop, given: &BindingName) -> Result<Item, Error> {
-    let name = given.name();
+/// An instance's binding, by default the one of the same name. A single name that is no instance's may be a binding's.
+pub async fn binding(shop: &dyn Shop, instance_name: &str, binding: Option<&str>) -> Result<Item, Error> {
+    let name = Name::new(instance_name, Some(binding.unwrap_or(instance_name)));
     if let Some(found) = shop.find(&name).await? {
-        let names_no_instance = async || shop.find(&Name::new(&given.instance, None)).await.map(|it| it.is_none());
-        if found.name.instance == given.instance || (given.binding.is_none() && names_no_instance().await?) {
+        let names_no_instance = async || shop.find(&Name::new(instance_name, None)).await.map(|it| it.is_none());
+        if found.name.instance == instance_name || (binding.is_none() && names_no_instance().await?) {
             return Ok(found);
         }
     }
-    let all = shop.bindings(Some(&given.instance), false).await?;
+    let all = shop.bindings(Some(instance_name), false).await?;
     if all.is_empty() {
-        instance(shop, &given.instance).await?;
+        instance(shop, instance_name).await?;
     }
-    let what = format!("instance {} has no {name}", given.instance);
+    let what = format!("instance {instance_name} has no {name}");
     Err(Kind::NotFound.because(with_guess(what, name.own(), all.iter().map(|item| item.name.own()))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shop::mock::{MockShop, item};
+
+    #[tokio::test]
+    async fn a_shop_that_is_down_is_not_taken_for_a_missing_instance() {
+        let mut shop = MockShop::new();
+        shop.expect_on_find().returning(|_| Err(Kind::Unavailable.because("down")));
+
+        assert_eq!(instance(&shop, "db").await.unwrap_err().kind, Kind::Unavailable);
+        assert_eq!(binding(&shop, "db", None).await.unwrap_err().kind, Kind::Unavailable);
+    }
+
+    #[tokio::test]
+    async fn a_listing_that_is_forbidden_costs_only_the_guess() {
+        for (listing, has_guess) in
+            [(Ok(vec![item("orders", None)]), true), (Err(Kind::Forbidden.because("no")), false)]
+        {
+            let mut shop = MockShop::new();
+            shop.expect_on_find().returning(|_| Ok(None));
+            shop.expect_on_instances().return_const(listing);
+
+            let error = instance(&shop, "ordres").await.unwrap_err();
+
+            assert_eq!((error.kind, error.message.contains("orders")), (Kind::NotFound, has_guess));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_name_that_two_brokers_use_needs_its_broker() {
+        let offered = |broker: &str| Service { name: "db".to_owned(), broker: broker.to_owned(), ..Service::default() };
+        let mut shop = MockShop::new();
+        shop.expect_on_services().returning(move |name| match name.as_deref() {
+            Some("db") => Ok(vec![offered("a"), offered("b")]),
+            _ => Ok(Vec::new()),
+        });
+
+        assert_eq!(service(&shop, "db").await.unwrap_err().message, "several brokers offer db; say a/db or b/db");
+        assert_eq!(service(&shop, "b/db").await.unwrap().broker, "b");
+    }
 }

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use client_osb::shop::{Error, Health, Kind, Name, Shop, Standing, Ticket};
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::time::{Instant, sleep};
 
-use crate::output::one_line;
+use crate::shop::{Error, Health, Kind, Name, Shop, Standing, Ticket};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(15);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -15,7 +13,7 @@ const STUCK_PATIENCE: Duration = Duration::from_secs(10);
 /// Outlasts the restart of a broker or an API server.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(120);
 
-pub(crate) fn pause(elapsed: Duration) -> Duration {
+fn pause(elapsed: Duration) -> Duration {
     (elapsed / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
 }
 
@@ -26,22 +24,15 @@ fn describe_command(name: &Name) -> String {
     }
 }
 
-/// Returns how the order ended, if it did not fail. The spinner shows only on a terminal.
-pub(crate) async fn wait(
+/// Returns how the order ended, if it did not fail. `show` is given the progress after each look.
+pub async fn wait(
     shop: &dyn Shop,
     ticket: &Ticket,
     timeout: Duration,
-    board: &MultiProgress,
+    mut show: impl FnMut(&str),
 ) -> Result<Standing, Error> {
-    let style = ProgressStyle::with_template("{spinner} {prefix} [{elapsed}] {wide_msg}")
-        .unwrap_or(ProgressStyle::default_spinner());
-    let subject = one_line(&format!("the {} of {}", ticket.action, ticket.name.own()));
-    let spinner = board.add(
-        ProgressBar::new_spinner()
-            .with_style(style)
-            .with_prefix(one_line(&ticket.name.to_string()))
-            .with_finish(ProgressFinish::AndClear),
-    );
+    let name = ticket.name.own().split_whitespace().collect::<Vec<_>>().join(" ");
+    let subject = format!("the {} of {name}", ticket.action);
     let (started, mut stuck, mut answered) = (Instant::now(), Duration::ZERO, Instant::now());
     loop {
         let Standing { health, effect, message, advice, retry_after } = match shop.standing(ticket).await {
@@ -69,14 +60,55 @@ pub(crate) async fn wait(
             }
             _ => {}
         }
-        spinner.set_message(one_line(&message));
-        if !spinner.is_hidden() {
-            spinner.enable_steady_tick(Duration::from_millis(100));
-        }
+        show(&message);
         let pause = pause(started.elapsed())
             .max(retry_after.unwrap_or_default())
             .min(timeout.saturating_sub(started.elapsed()));
         stuck += if health == Health::Stuck { pause } else { Duration::ZERO };
         sleep(pause).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use broker_core::Action;
+
+    use super::*;
+    use crate::shop::mock::MockShop;
+
+    /// Waits at a shop that gives these answers in turn, and then repeats the last.
+    async fn wait_for(mut answers: Vec<Result<Standing, Error>>) -> (Result<Standing, Error>, Vec<String>) {
+        let (mut shop, mut shown) = (MockShop::new(), Vec::new());
+        shop.expect_on_standing()
+            .returning(move || if answers.len() > 1 { answers.remove(0) } else { answers[0].clone() });
+        let name = Name::new("db", None);
+        let ticket = Ticket { name, action: Action::Provision, mark: ().into(), has_ended: false, credentials: None };
+        let ending = wait(&shop, &ticket, Duration::from_secs(600), |progress| shown.push(progress.to_owned())).await;
+        (ending, shown)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_short_outage_is_shown_and_waited_out() {
+        let answers = vec![Err(Kind::Unavailable.because("down")), Ok(Standing::new(Health::Ready, "made"))];
+
+        let (ending, shown) = wait_for(answers).await;
+
+        assert_eq!(ending.unwrap().message, "made");
+        assert_eq!(shown, ["down"]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn each_way_of_not_ending_well_has_its_kind() {
+        for (answer, kind, start) in [
+            (Err(Kind::Unavailable.because("down")), Kind::Unavailable, "down"),
+            (Err(Kind::Forbidden.because("no")), Kind::Forbidden, "no"),
+            (Ok(Standing::new(Health::Failed, "full")), Kind::Failed, "the provision of db failed: full"),
+            (Ok(Standing::new(Health::Stuck, "full")), Kind::Unfinished, "the provision of db is stuck: full"),
+            (Ok(Standing::new(Health::Working, "")), Kind::Unfinished, "the provision of db is not done after 10m"),
+        ] {
+            let error = wait_for(vec![answer]).await.0.unwrap_err();
+            assert_eq!(error.kind, kind, "{error}");
+            assert!(error.message.starts_with(start), "{error}");
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use anyhow::Context;
 use broker_http::{Identity, Tls};
 use client_kubernetes::Cluster;
-use client_osb::shop::{Kind, Shop};
+use ordering::shop::{Kind, Shop};
 use service_catalog::{CatalogShop, Controller, Settings, Webhook};
 use tokio::net::{TcpListener, UdpSocket};
 use tokio_util::sync::CancellationToken;

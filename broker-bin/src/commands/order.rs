@@ -1,6 +1,6 @@
 //! The commands for ordering services, at a cluster's catalog or at one broker.
 
-use ordering::{BrokerShop, Command};
+use ordering::Command;
 
 use crate::{backends::controller, trial};
 
@@ -9,7 +9,7 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
     if place.broker.as_deref() == Some("local") {
         trial::point_at_it(&mut place)?;
     }
-    Ok(match BrokerShop::open(&place)? {
+    Ok(match place.open_broker()? {
         Some(shop) => command.run(&shop).await,
         None => command.run(&*controller::shop(place).await?).await,
     }?)

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use broker_core::{
-    Values,
-    osb::{BindResource, Expiry, LastOperation, MaintenanceInfo, State},
-};
+use format_osb::{BindResource, Expiry, LastOperation, MaintenanceInfo, State, Values};
 use reqwest::{Method, RequestBuilder};
 use serde::Serialize;
 use serde_json::Value;
@@ -13,7 +10,6 @@ use serde_json::Value;
 use crate::{
     Client, Error,
     catalog::MAX_NAME_BYTES,
-    hiding,
     transport::{MAX_REPLY_BYTES, Response},
 };
 
@@ -87,7 +83,7 @@ pub enum Progress {
 pub struct Reply {
     /// How far the call got.
     pub progress: Progress,
-    /// An instance's web interface, without its password. A URL of over 8 KiB is left out.
+    /// An instance's web interface, as the broker sent it, so it may hold a password. A URL of over 8 KiB is left out.
     pub dashboard_url: Option<String>,
     /// A fetched instance's offering.
     pub service_id: Option<String>,
@@ -162,7 +158,7 @@ impl Client {
             description: text(&body["description"]).unwrap_or_default(),
             instance_usable: body["instance_usable"].as_bool(),
             update_repeatable: body["update_repeatable"].as_bool(),
-            reason: None,
+            reason: serde_json::from_value(body["reason"].clone()).unwrap_or_default(),
             log: text(&body["log"]).unwrap_or_default(),
         };
         Ok(Poll { report, retry_after: response.retry_after() })
@@ -219,9 +215,7 @@ impl Response {
                 201 => Progress::Created,
                 _ => Progress::Accepted(operation),
             },
-            dashboard_url: text(&body["dashboard_url"])
-                .filter(|url| url.len() <= MAX_URL_BYTES)
-                .map(|url| hiding::url(&url)),
+            dashboard_url: text(&body["dashboard_url"]).filter(|url| url.len() <= MAX_URL_BYTES),
             service_id: text(&body["service_id"]),
             plan_id: text(&body["plan_id"]),
             maintenance_version: text(&body["maintenance_info"]["version"]).filter(|it| it.len() <= MAX_NAME_BYTES),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use broker_core::osb::{Json, MaintenanceInfo};
+use format_osb::{Json, MaintenanceInfo};
 use reqwest::{Method, header};
 use serde::{
     Deserialize, Deserializer,
@@ -10,7 +10,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::{Client, Error};
+use crate::{Cause, Client, Error, VERSIONS};
 
 pub(crate) const MAX_NAME_BYTES: usize = 1024;
 /// Of what an upgrade brings, which is copied into the status of every instance.
@@ -123,7 +123,27 @@ impl Client {
             let catalog = Catalog::parse(&response.body).map_err(|cause| response.malformed(cause))?;
             Ok(Some(Catalog { etag, ..catalog }))
         });
-        read.await.map_err(|error| Error::NoAnswer(error.to_string()))?
+        read.await.map_err(|error| Error::NoAnswer(Cause::during("reading the catalog", error)))?
+    }
+
+    /// The same in the newest of [`VERSIONS`] that the broker speaks, which is returned too.
+    pub async fn negotiate_catalog(
+        &self,
+        etag: Option<&str>,
+        max_bytes: usize,
+    ) -> Result<(&'static str, Option<Catalog>), Error> {
+        let fetch = |version: &'static str| async move {
+            let catalog = self.clone().with_version(version).catalog(etag, max_bytes).await?;
+            Ok((version, catalog))
+        };
+        let [newer @ .., oldest] = VERSIONS;
+        for version in newer {
+            let fetched = fetch(version).await;
+            if !fetched.as_ref().is_err_and(Error::is_unsupported_version) {
+                return fetched;
+            }
+        }
+        fetch(oldest).await
     }
 }
 

@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
+use crate::Cause;
+
 /// A failed call. A broker's own words may quote parameters, so redact them before showing them.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The request never left.
     #[error("{0}")]
-    NotSent(String),
+    NotSent(Cause),
     /// The request may have arrived, and no whole answer came back.
     #[error("{0}")]
-    NoAnswer(String),
+    NoAnswer(Cause),
     /// The status is one of success, and the body is not what the specification asks for.
     #[error("the broker answered {status}, but {cause}")]
     Malformed {
@@ -58,6 +60,17 @@ impl Error {
     /// Whether the broker answered with this error code.
     pub fn has_code(&self, wanted: &str) -> bool {
         matches!(self, Self::Status { code, .. } if code == wanted)
+    }
+
+    /// Whether the broker's certificate was not accepted.
+    pub fn is_untrusted_certificate(&self) -> bool {
+        let Self::NotSent(cause) = self else { return false };
+        matches!(cause.find(), Some(rustls::Error::InvalidCertificate(_)))
+    }
+
+    /// Whether the broker does not speak the version of the protocol that was announced.
+    pub fn is_unsupported_version(&self) -> bool {
+        self.has_status(412)
     }
 
     /// Whether another operation on the same instance or binding is in the way.
@@ -111,6 +124,18 @@ mod tests {
         for error in [malformed(200), answer(408, ""), answer(409, ""), answer(302, ""), Error::NotSent("".into())] {
             assert!(!error.may_leave_orphan(), "{error}");
         }
+    }
+
+    #[test]
+    fn an_untrusted_certificate_is_known_by_its_cause_and_not_by_its_words() {
+        let refusal = rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer);
+        let wrapped = std::io::Error::other(std::io::Error::other(refusal));
+        let error = Error::NotSent(Cause::during("connecting", wrapped));
+
+        assert!(error.is_untrusted_certificate());
+        assert_eq!(error.to_string(), "connecting: invalid peer certificate: UnknownIssuer");
+        assert!(!Error::NotSent("certificate".into()).is_untrusted_certificate());
+        assert!(!answer(500, "certificate").is_untrusted_certificate());
     }
 
     #[test]

@@ -64,14 +64,3 @@ impl Client {
         }
     }
 }
-
-impl Abandoned {
-    /// What became of the broker's record, for the person who abandoned something.
-    pub fn describe(answer: &Result<Self, Error>) -> String {
-        match answer {
-            Ok(Self::Forgotten) => "Its broker has forgotten it.".to_owned(),
-            Ok(Self::Unsupported) => "Its broker cannot be asked to forget it, and keeps its record.".to_owned(),
-            Err(error) => format!("Its broker may still have its record: {error}."),
-        }
-    }
-}

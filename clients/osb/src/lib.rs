@@ -18,16 +18,16 @@
 
 mod calls;
 mod catalog;
+mod cause;
 mod error;
 mod extensions;
-pub mod hiding;
-pub mod shop;
 mod transport;
 mod update;
 
 pub use calls::{Poll, Progress, Reply, Request, Target};
 pub use catalog::{Catalog, Offering, Plan};
+pub use cause::Cause;
 pub use error::Error;
 pub use extensions::Abandoned;
 pub use transport::{Client, Endpoint, Login, VERSIONS};
-pub use update::{ParameterChanges, Update, Updated, may_remain};
+pub use update::{ParameterChanges, Update, Updated};

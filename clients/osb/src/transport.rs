@@ -3,15 +3,18 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use broker_core::{Fault, ids};
 use client_tls::Trust;
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use reqwest::{Method, RequestBuilder, header, header::HeaderMap, redirect};
+use reqwest::{
+    Method, RequestBuilder,
+    header::{self, HeaderMap},
+    redirect,
+};
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::Url;
 
-use crate::Error;
+use crate::{Cause, Error};
 
 /// The versions that a client can announce, newest first. A broker answers 412 to one that it cannot serve.
 pub const VERSIONS: [&str; 5] = ["2.17", "2.16", "2.15", "2.14", "2.13"];
@@ -69,7 +72,7 @@ pub struct Client {
     http: reqwest::Client,
     url: Url,
     login: Login,
-    seats: Arc<Semaphore>,
+    open_calls: Arc<Semaphore>,
     large_replies: Arc<Semaphore>,
     version: &'static str,
     identity: Option<String>,
@@ -80,18 +83,17 @@ pub(crate) struct Response {
     pub(crate) status: u16,
     pub(crate) headers: HeaderMap,
     pub(crate) body: Vec<u8>,
-    room: Option<OwnedSemaphorePermit>,
+    large_reply_permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Client {
     /// Opens no connection yet.
     pub fn new(endpoint: Endpoint) -> Result<Self, Error> {
         let Endpoint { url, login, trust, addresses, timeout, large_replies } = endpoint;
-        let unusable = |error: &dyn std::error::Error| {
-            Error::NotSent(Fault::describing("preparing the client", error).to_string())
-        };
+        const STEP: &str = "preparing the client";
+        let tls = trust.client_config().map_err(|error| Error::NotSent(Cause::during(STEP, error)))?;
         let mut builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(trust.client_config().map_err(|error| unusable(&error))?)
+            .tls_backend_preconfigured(tls)
             .user_agent(concat!("chandler/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT.min(timeout / 2))
@@ -100,12 +102,12 @@ impl Client {
         if let Some(addresses) = addresses {
             builder = builder.no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses);
         }
-        let http = builder.build().map_err(|error| unusable(&error))?;
+        let http = builder.build().map_err(|error| Error::NotSent(Cause::during(STEP, error)))?;
         Ok(Self {
             http,
             url,
             login,
-            seats: Semaphore::new(MAX_OPEN_CALLS).into(),
+            open_calls: Semaphore::new(MAX_OPEN_CALLS).into(),
             large_replies,
             version: VERSIONS[0],
             identity: None,
@@ -131,17 +133,17 @@ impl Client {
     pub(crate) fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder, Error> {
         // No escape keeps a server from reading these as a step in the path.
         if path.iter().any(|part| matches!(*part, "" | "." | "..") || part.contains(char::is_control)) {
-            return Err(Error::NotSent("an id is empty, `.` or `..`, or holds a control character".to_owned()));
+            return Err(Error::NotSent("an id is empty, `.` or `..`, or holds a control character".into()));
         }
         let mut url = self.url.clone();
-        let no_base = |()| Error::NotSent("the broker's URL has no host".to_owned());
+        let no_base = |()| Error::NotSent("the broker's URL has no host".into());
         url.path_segments_mut().map_err(no_base)?.pop_if_empty().push("v2").extend(path);
         let mut request = self
             .http
             .request(method, url)
             .header(header::ACCEPT, "application/json")
             .header("X-Broker-API-Version", self.version)
-            .header("X-Broker-API-Request-Identity", ids::random());
+            .header("X-Broker-API-Request-Identity", format!("{:032x}", rand::random::<u128>()));
         if self.wants_refresh {
             request = request.header("X-Chandler-Refresh", "true");
         }
@@ -156,18 +158,18 @@ impl Client {
     }
 
     pub(crate) async fn send(&self, request: RequestBuilder, max_bytes: usize) -> Result<Response, Error> {
-        let _seat = self.seats.acquire().await;
+        let _permit = self.open_calls.acquire().await;
         let mut source = request.send().await.map_err(broken)?;
         let (status, headers) = (source.status().as_u16(), source.headers().clone());
-        let mut response = Response { status, headers, body: Vec::new(), room: None };
+        let mut response = Response { status, headers, body: Vec::new(), large_reply_permit: None };
         while let Some(chunk) = source.chunk().await.map_err(broken)? {
             let size = response.body.len() + chunk.len();
             if size > max_bytes {
                 let cause = format!("its reply is larger than the limit of {} KiB", max_bytes >> 10);
                 return Err(if status < 300 { response.too_large(cause) } else { response.refusal() });
             }
-            if size > MAX_REPLY_BYTES && response.room.is_none() {
-                response.room = self.large_replies.clone().acquire_owned().await.ok();
+            if size > MAX_REPLY_BYTES && response.large_reply_permit.is_none() {
+                response.large_reply_permit = self.large_replies.clone().acquire_owned().await.ok();
             }
             response.body.extend_from_slice(&chunk);
         }
@@ -178,10 +180,10 @@ impl Client {
 fn broken(error: reqwest::Error) -> Error {
     match error.without_url() {
         error if error.is_connect() || error.is_builder() => {
-            Error::NotSent(Fault::during("cannot reach the broker", error).to_string())
+            Error::NotSent(Cause::during("cannot reach the broker", error))
         }
-        error if error.is_timeout() => Error::NoAnswer("the broker did not finish its answer in time".to_owned()),
-        error => Error::NoAnswer(Fault::during("the broker's answer broke off", error).to_string()),
+        error if error.is_timeout() => Error::NoAnswer("the broker did not finish its answer in time".into()),
+        error => Error::NoAnswer(Cause::during("the broker's answer broke off", error)),
     }
 }
 
@@ -246,7 +248,7 @@ mod tests {
     fn retry_after_is_seconds_or_a_date_and_is_bounded() {
         let wait = |text: &str| {
             let headers = HeaderMap::from_iter([(header::RETRY_AFTER, text.parse().unwrap())]);
-            Response { status: 200, headers, body: Vec::new(), room: None }.retry_after()
+            Response { status: 200, headers, body: Vec::new(), large_reply_permit: None }.retry_after()
         };
         assert_eq!(wait("7"), Some(Duration::from_secs(7)));
         assert_eq!(wait("Tue, 31 Dec 2999 23:59:59 GMT"), Some(MAX_RETRY_AFTER));

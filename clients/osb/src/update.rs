@@ -4,7 +4,7 @@
 //! a broker may refuse to hear of one that is fixed. So all are sent, which is right for both kinds. Only a broker
 //! that objects to the unchanged ones is asked again without them.
 
-use broker_core::{Values, osb::MaintenanceInfo};
+use format_osb::{MaintenanceInfo, Values};
 use serde_json::{Value, json};
 
 use crate::{Client, Error, Reply, Request, Target};
@@ -47,11 +47,6 @@ pub struct Updated {
     pub reply: Reply,
     /// The parameters that were to go back to their defaults, at a broker that need not do that.
     pub may_remain: Vec<String>,
-}
-
-/// What to tell a person of [`Updated::may_remain`].
-pub fn may_remain(names: &[String]) -> String {
-    format!("the broker may have kept the earlier value of {}; give the value that you want", names.join(", "))
 }
 
 impl Client {

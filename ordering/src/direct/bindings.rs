@@ -1,10 +1,7 @@
 //! Binds and rotations. A bind has succeeded only if it gave credentials, and a rotation only if they are new.
 
 use broker_core::{Action, Values, ids};
-use client_osb::{
-    Progress, Reply, Request,
-    shop::{Effect, Error, Item, Kind, Name, Parameters, Ticket},
-};
+use client_osb::{Progress, Reply, Request};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -13,6 +10,7 @@ use super::{
     notebook::{Note, Pending},
     orders::{given, ticket},
 };
+use crate::shop::{Effect, Error, Item, Kind, Name, Parameters, Ticket};
 
 fn fingerprint(instance: &str, credentials: &Values) -> String {
     let mut all = Value::from(credentials.clone());

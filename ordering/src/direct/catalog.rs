@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use broker_core::osb::Json;
-use client_osb::{
-    Client, Offering, VERSIONS,
-    shop::{Error, Item, Kind, Plan, Service},
-};
+use client_osb::{Client, Offering, VERSIONS};
+
+use crate::shop::{Error, Item, Kind, Plan, Service};
 
 const MAX_CATALOG_BYTES: usize = 256 << 20;
 
@@ -16,28 +15,26 @@ pub(super) struct Catalog {
     by_id: HashMap<String, usize>,
 }
 
+/// A failed fetch, with what a person can do about it.
+fn explained(error: client_osb::Error) -> Error {
+    let (kind, message) = if error.is_unsupported_version() {
+        (Kind::Failed, format!("the broker speaks none of the versions {}", VERSIONS.join(", ")))
+    } else if error.has_status(401) {
+        (Kind::Forbidden, format!("{error}; check --username and its password, or the token"))
+    } else if error.is_untrusted_certificate() {
+        (Kind::Unavailable, format!("{error}; give the broker's certificate with --ca-file"))
+    } else {
+        return error.into();
+    };
+    kind.because(message).caused_by(error)
+}
+
 impl Catalog {
     pub(super) async fn fetch(client: Client) -> Result<Self, Error> {
-        for version in VERSIONS {
-            let client = client.clone().with_version(version);
-            let offerings = match client.catalog(None, MAX_CATALOG_BYTES).await {
-                Err(error) if error.has_status(412) => continue,
-                Err(error) if error.has_status(401) => {
-                    return Err(
-                        Kind::Forbidden.because(format!("{error}; check --username and its password, or the token"))
-                    );
-                }
-                Err(error) if error.to_string().contains("certificate") => {
-                    return Err(
-                        Kind::Unavailable.because(format!("{error}; give the broker's certificate with --ca-file"))
-                    );
-                }
-                fetched => fetched?.unwrap_or_default().offerings,
-            };
-            let by_id = offerings.iter().enumerate().map(|(index, offering)| (offering.id.clone(), index)).collect();
-            return Ok(Self { client: client.with_refresh(false), offerings, by_id });
-        }
-        Err(Kind::Failed.because(format!("the broker speaks none of the versions {}", VERSIONS.join(", "))))
+        let (version, catalog) = client.negotiate_catalog(None, MAX_CATALOG_BYTES).await.map_err(explained)?;
+        let offerings = catalog.unwrap_or_default().offerings;
+        let by_id = offerings.iter().enumerate().map(|(index, offering)| (offering.id.clone(), index)).collect();
+        Ok(Self { client: client.with_version(version).with_refresh(false), offerings, by_id })
     }
 
     fn offering(&self, item: &Item) -> Option<&Offering> {

@@ -1,12 +1,15 @@
 //! Instances and bindings: as Chandler's broker lists them, or else as the notebook and a fetch tell of them.
 
 use broker_core::Action;
-use client_osb::shop::{Error, Health, Item, Name, Standing};
 use format_json::{items, text};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
-use super::{BrokerShop, notebook::Note, polls::advice, target};
+use super::{BrokerShop, notebook::Note, target};
+use crate::{
+    advice,
+    shop::{Error, Health, Item, Name, Standing},
+};
 
 const CALLS_AT_ONCE: usize = 16;
 const PAGE_SIZE: &str = "500";
@@ -17,13 +20,13 @@ fn with_state(item: Item, action: Action, Standing { health, message, advice: gi
         (Health::Working, Action::Update) => "Updating".to_owned(),
         (Health::Working, Action::Bind) => "Binding".to_owned(),
         (Health::Working | Health::Stuck, _) => "Deleting".to_owned(),
-        _ => format!("{health:?}"),
+        _ => health.name().to_owned(),
     };
     Item {
         health,
         status,
         message: if health == Health::Ready { String::new() } else { message },
-        advice: if health == Health::Failed { advice(action).to_owned() } else { given },
+        advice: if health == Health::Failed { advice::after_failure(action).to_owned() } else { given },
         is_deleted: action.deletes(),
         is_provisioned: health == Health::Ready || action != Action::Provision,
         ..item

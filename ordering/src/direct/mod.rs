@@ -1,6 +1,5 @@
 //! One broker as a shop, with no catalog in between. A name is an id.
 
-mod account;
 mod bindings;
 mod catalog;
 mod items;
@@ -9,16 +8,20 @@ mod orders;
 mod polls;
 mod updates;
 
+use std::path::Path;
+
 use broker_core::{Values, async_trait};
-use client_osb::{
-    Client, Target, hiding,
+use client_osb::{Client, Target};
+use format_json::text;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use self::notebook::Notebook;
+use crate::{
+    form::Form,
+    hiding,
     shop::{Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket},
 };
-use format_json::text;
-use notebook::Notebook;
-use tokio::sync::OnceCell;
-
-use crate::{Place, parameters::Form};
 
 /// Calls any Open Service Broker.
 pub struct BrokerShop {
@@ -34,16 +37,11 @@ fn target(item: &Item) -> Target {
 }
 
 impl BrokerShop {
-    /// Returns `None` if no broker is named. Nothing is called yet.
-    pub fn open(place: &Place) -> Result<Option<Self>, Error> {
-        let Some(address) = place.broker.as_deref().filter(|address| !address.is_empty()) else { return Ok(None) };
-        let (client, url) = account::connect(place, address)?;
-        Ok(Some(Self {
-            client,
-            namespace: place.namespace.clone(),
-            notebook: Notebook::of(&url)?,
-            catalog: OnceCell::new(),
-        }))
+    /// Orders through `client` from the broker at `url`. Nothing is called yet.
+    ///
+    /// What was ordered is recorded in a folder of that broker's own below `folder`.
+    pub fn new(client: Client, url: &Url, namespace: Option<String>, folder: &Path) -> Self {
+        Self { client, namespace, notebook: Notebook::new(folder, url), catalog: OnceCell::new() }
     }
 
     async fn catalog(&self) -> Result<&catalog::Catalog, Error> {
@@ -87,8 +85,10 @@ impl Shop for BrokerShop {
         if item.is_provisioned && self.catalog().await?.shows_instances(&item) {
             // It is refused during an update, and these are only details.
             let shown = self.client().await?.fetch(&target(&item)).await.ok().flatten();
-            (item.parameters, item.dashboard_url) =
-                shown.map_or((None, item.dashboard_url), |it| (it.parameters, it.dashboard_url));
+            if let Some(shown) = shown {
+                item.parameters = shown.parameters;
+                item.dashboard_url = shown.dashboard_url.as_deref().map(hiding::url);
+            }
             let plan = self.catalog().await?.plan(&item).map(catalog::plan).unwrap_or_default();
             let form = Form { schema: &plan.create_schema, metadata: &plan.metadata };
             item.parameters = item.parameters.map(|all| hiding::parameters(all, |name| form.is_secret(name)));

@@ -1,15 +1,21 @@
 //! What this user has ordered from one broker. The protocol has no listings, and a broker need not show anything twice.
 
-use std::{fs, io::Write, path::PathBuf};
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use broker_core::{Action, Values, ids};
-use client_osb::{
-    Target,
-    shop::{Error, Item, Kind, Name},
-};
+use client_osb::Target;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
+
+use crate::{
+    hiding,
+    shop::{Error, Item, Kind, Name},
+};
 
 /// It holds no credential, and no parameter that could be a secret.
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,11 +59,8 @@ pub(super) struct Pending {
 pub(super) struct Notebook(PathBuf);
 
 impl Notebook {
-    pub(super) fn of(broker: &Url) -> Result<Self, Error> {
-        let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-        let state = state.ok_or_else(|| Kind::Invalid.because("there is no home folder; set XDG_STATE_HOME"))?;
-        Ok(Self(state.join("chandler/orders").join(ids::digest(broker.as_str().trim_end_matches('/')))))
+    pub(super) fn new(folder: &Path, broker: &Url) -> Self {
+        Self(folder.join(ids::digest(broker.as_str().trim_end_matches('/'))))
     }
 
     fn path(&self, name: &Name) -> PathBuf {
@@ -81,7 +84,9 @@ impl Notebook {
             file.write_all(&serde_json::to_vec(note)?)?;
             file.persist(self.path(&note.name())).map(drop).map_err(std::io::Error::from)
         };
-        write().map_err(|error| Kind::Failed.because(format!("keeping a note in {}: {error}", self.0.display())))
+        write().map_err(|error| {
+            Kind::Failed.because(format!("keeping a note in {}: {error}", self.0.display())).caused_by(error)
+        })
     }
 
     pub(super) fn forget(&self, name: &Name) {
@@ -112,7 +117,7 @@ impl Note {
 
     pub(super) fn item(&self) -> Item {
         let Self { service_id, plan_id, version, dashboard_url, created_at, .. } = self.clone();
-        let dashboard_url = dashboard_url.as_deref().map(client_osb::hiding::url);
+        let dashboard_url = dashboard_url.as_deref().map(hiding::url);
         Item { name: self.name(), service_id, plan_id, version, dashboard_url, created_at, ..Item::default() }
     }
 

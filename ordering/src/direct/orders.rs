@@ -1,10 +1,7 @@
 //! Each order as a call to the broker.
 
 use broker_core::{Action, Values, osb::MaintenanceInfo};
-use client_osb::{
-    Abandoned, Progress, Reply, Request,
-    shop::{Effect, Error, Item, Kind, Order, Parameters, Plan, Service, Ticket},
-};
+use client_osb::{Abandoned, Progress, Reply, Request};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -13,6 +10,10 @@ use super::{
     BrokerShop,
     notebook::{Note, Pending},
     updates,
+};
+use crate::{
+    advice, hiding,
+    shop::{Effect, Error, Item, Kind, Order, Parameters, Plan, Service, Ticket},
 };
 
 /// The protocol wants an organization and a space even from a caller that has neither.
@@ -104,7 +105,7 @@ impl BrokerShop {
         };
         let pending = note.begin(Action::Provision);
         let reply = self.create(&note, &pending, &request).await??;
-        note.dashboard_url = reply.dashboard_url;
+        note.dashboard_url = reply.dashboard_url.as_deref().map(hiding::url);
         self.record(&mut note, pending, reply.progress)?;
         Ok(ticket(note, Action::Provision, Default::default(), None))
     }
@@ -139,7 +140,7 @@ impl BrokerShop {
         let (note, client) = (Note::of(&item.name, item), self.catalog.get().map_or(&self.client, |it| &it.client));
         let (answer, is_noted) =
             (client.abandon(&note.target(), reason).await, self.notebook.read(&item.name).is_some());
-        let remark = Abandoned::describe(&answer);
+        let remark = advice::after_abandon(&answer);
         match answer.map_err(Error::from) {
             Err(error) if error.kind != Kind::Unavailable || !is_noted => return Err(error),
             Ok(Abandoned::Unsupported) if !is_noted => {

@@ -3,28 +3,15 @@
 use std::time::Duration;
 
 use broker_core::{Action, osb::State};
-use client_osb::shop::{Error, Health, Kind, Standing, Ticket};
 
 use super::{BrokerShop, notebook::Note, orders::Mark};
+use crate::{
+    advice,
+    shop::{Error, Health, Kind, Standing, Ticket},
+};
 
 /// Between deletes at a broker that accepts each one and then does not know it.
 const REPEAT_PAUSE: Duration = Duration::from_secs(2);
-
-pub(super) fn advice(action: Action) -> &'static str {
-    match action {
-        Action::Provision => "`chandler logs` may say more. Deprovision it, and provision it again.",
-        Action::Bind => "`chandler logs` may say more. Unbind it, and bind again.",
-        Action::Update => "`chandler logs` may say more. The same command tries again.",
-        Action::Unbind => {
-            "`chandler logs` may say more. The same command tries again. If the service is at fault, \
-             `chandler upgrade` moves its instance to a fixed version. If it can never work, give --abandon."
-        }
-        Action::Deprovision => {
-            "`chandler logs` may say more. The same command tries again. If the service is at fault, \
-             first move it to a fixed version with `chandler upgrade`. If it can never work, give --abandon."
-        }
-    }
-}
 
 impl BrokerShop {
     pub(super) async fn standing_of(&self, ticket: &Ticket) -> Result<Standing, Error> {
@@ -51,7 +38,10 @@ impl BrokerShop {
     pub(super) async fn follow(&self, note: &mut Note) -> Result<Standing, Error> {
         let Some(pending) = note.pending.clone() else { return Ok(Standing::new(Health::Ready, "")) };
         let action = pending.action;
-        let failed = |message| Standing { advice: advice(action).to_owned(), ..Standing::new(Health::Failed, message) };
+        let failed = |message| Standing {
+            advice: advice::after_failure(action).to_owned(),
+            ..Standing::new(Health::Failed, message)
+        };
         if let Some(flaw) = pending.flaw {
             return Ok(Standing::new(Health::Failed, flaw));
         }

@@ -1,10 +1,7 @@
 //! Updates and upgrades. The user names what changes, and a broker that replaces all parameters needs the rest too.
 
 use broker_core::{Action, Values};
-use client_osb::{
-    ParameterChanges, Update, Updated, may_remain,
-    shop::{Effect, Error, Item, Kind, Parameters, Plan, Ticket},
-};
+use client_osb::{ParameterChanges, Update, Updated};
 use serde_json::Value;
 
 use super::{
@@ -12,7 +9,12 @@ use super::{
     notebook::{Note, Pending},
     orders::{given, ticket},
 };
-use crate::parameters::Form;
+use crate::{
+    advice::may_remain,
+    form::Form,
+    hiding,
+    shop::{Effect, Error, Item, Kind, Parameters, Plan, Ticket},
+};
 
 /// What a note may hold of these parameters.
 pub(super) fn to_note(plan: &Plan, mut values: Values) -> Values {
@@ -79,7 +81,7 @@ impl BrokerShop {
             None if unsure.is_empty() => Default::default(),
             None => (Effect::Uncertain, may_remain(&unsure)),
         };
-        note.dashboard_url = reply.dashboard_url.or(note.dashboard_url);
+        note.dashboard_url = reply.dashboard_url.as_deref().map(hiding::url).or(note.dashboard_url);
         self.record(&mut note, pending, reply.progress)?;
         Ok(ticket(note, Action::Update, ending, None))
     }

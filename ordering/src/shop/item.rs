@@ -52,6 +52,18 @@ pub enum Health {
     Failed,
 }
 
+impl Health {
+    /// The word that listings show.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ready => "Ready",
+            Self::Working => "Working",
+            Self::Stuck => "Stuck",
+            Self::Failed => "Failed",
+        }
+    }
+}
+
 /// An instance or a binding. It never holds credentials.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Item {

@@ -2,6 +2,8 @@
 
 mod error;
 mod item;
+#[cfg(test)]
+pub(crate) mod mock;
 mod service;
 
 use broker_core::{Action, Values, async_trait};

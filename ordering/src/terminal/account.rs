@@ -1,17 +1,18 @@
 //! Which broker to call, and as whom.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use client_osb::{
-    Client, Endpoint, Login,
-    shop::{Error, Kind},
-};
+use client_osb::{Client, Endpoint, Login};
 use client_tls::Trust;
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 use url::Url;
 
-use crate::{Place, parameters::read_text, prompts};
+use super::{Place, parameters::read_text, prompts};
+use crate::{
+    BrokerShop,
+    shop::{Error, Kind},
+};
 
 fn from_file_or_variable(file: Option<&Path>, variable: &str) -> Result<Option<String>, Error> {
     Ok(file.map(read_text).transpose()?.or(std::env::var(variable).ok().filter(|value| !value.is_empty())))
@@ -47,7 +48,7 @@ fn trust(place: &Place) -> Result<Trust, Error> {
 }
 
 /// The client, and the broker's URL without credentials.
-pub(super) fn connect(place: &Place, address: &str) -> Result<(Client, Url), Error> {
+fn connect(place: &Place, address: &str) -> Result<(Client, Url), Error> {
     let url = Url::parse(address).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
     let mut url =
         url.ok_or_else(|| Kind::Invalid.because("--broker takes a URL such as https://broker.example, or `local`"))?;
@@ -58,4 +59,20 @@ pub(super) fn connect(place: &Place, address: &str) -> Result<(Client, Url), Err
         client = client.on_behalf_of("kubernetes", &json!({"username": username, "groups": place.groups}));
     }
     Ok((client, url))
+}
+
+fn orders_folder() -> Result<PathBuf, Error> {
+    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    let state = state.ok_or_else(|| Kind::Invalid.because("there is no home folder; set XDG_STATE_HOME"))?;
+    Ok(state.join("chandler/orders"))
+}
+
+impl Place {
+    /// Returns `None` if no broker is named. Nothing is called yet.
+    pub fn open_broker(&self) -> Result<Option<BrokerShop>, Error> {
+        let Some(address) = self.broker.as_deref().filter(|address| !address.is_empty()) else { return Ok(None) };
+        let (client, url) = connect(self, address)?;
+        Ok(Some(BrokerShop::new(client, &url, self.namespace.clone(), &orders_folder()?)))
+    }
 }

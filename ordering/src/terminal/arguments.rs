@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use client_osb::shop::{Abandon, Name};
 
-use crate::{ParameterFlags, output::Output};
+use super::{ParameterFlags, output::Output};
+use crate::shop::{Abandon, Name};
 
 /// The commands for ordering services.
 #[derive(Subcommand)]

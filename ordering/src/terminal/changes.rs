@@ -1,14 +1,17 @@
 //! The commands that make or change one thing.
 
-use client_osb::shop::{Effect, Error, Health, Item, Kind, Name, Order, Shop, Standing, Ticket};
 use indicatif::MultiProgress;
 
-use crate::{
+use super::{
     arguments::{Bind, Delivery, Printing, Provision, Rotate, Update, Waiting},
-    lookup,
     output::{Output, note, print_credentials, say},
-    parameters::Form,
-    waiting::wait,
+    prompts,
+    spinner::wait,
+};
+use crate::{
+    form::Form,
+    lookup,
+    shop::{Effect, Error, Health, Item, Kind, Name, Order, Plan, Service, Shop, Standing, Ticket},
 };
 
 /// An order that was taken, and how it ended unless nobody waited for that.
@@ -59,11 +62,23 @@ fn blank(name: Name) -> Item {
     Item { name, ..Item::default() }
 }
 
+fn choose_plan<'a>(service: &'a Service, given: Option<&str>) -> Result<&'a Plan, Error> {
+    match (given, &service.plans[..]) {
+        (Some(given), _) => lookup::plan(service, given),
+        (None, [only]) => Ok(only),
+        (None, plans) if prompts::is_possible() => prompts::plan(plans),
+        (None, plans) => {
+            let names: Vec<_> = plans.iter().map(|plan| &*plan.name).collect();
+            Err(Kind::Invalid.because(format!("choose with --plan: {}", names.join(", "))))
+        }
+    }
+}
+
 pub(crate) async fn provision(shop: &dyn Shop, arguments: Provision) -> Result<(), Error> {
     let Provision { instance, service, plan, parameters, waiting, printing, .. } = arguments;
     Output::refuse_env(printing.output)?;
     let service = &lookup::service(shop, &service).await?;
-    let plan = lookup::plan(service, plan.as_deref())?;
+    let plan = choose_plan(service, plan.as_deref())?;
     let parameters = Form { schema: &plan.create_schema, metadata: &plan.metadata }.complete(&parameters)?;
     let order = Order::Provision { service, plan, parameters };
     let placed = carry_out(shop, &blank(Name::new(&instance, None)), order, &waiting).await?;
@@ -77,7 +92,7 @@ pub(crate) async fn update(shop: &dyn Shop, arguments: Update) -> Result<(), Err
     let (service, name) = (lookup::service_of(shop, &instance).await?, &instance.service);
     let plan = match (plan, &service) {
         (Some(_), None) => return Err(Kind::NotFound.because(format!("the catalog no longer lists {name}"))),
-        (Some(plan), Some(service)) => Some(lookup::plan(service, Some(&plan))?),
+        (Some(plan), Some(service)) => Some(lookup::plan(service, &plan)?),
         (None, _) => None,
     };
     let target = plan.cloned().unwrap_or_else(|| lookup::own_plan(service.as_ref(), &instance));
@@ -127,7 +142,7 @@ pub(crate) async fn bind(shop: &dyn Shop, Bind { name, parameters, delivery, .. 
 }
 
 pub(crate) async fn rotate(shop: &dyn Shop, Rotate { name, delivery, .. }: Rotate) -> Result<(), Error> {
-    let binding = lookup::binding(shop, &name).await?;
+    let binding = lookup::binding(shop, &name.instance, name.binding.as_deref()).await?;
     let successor = deliver(shop, &binding, Order::Rotate, "given new credentials", &delivery).await?.name;
     if successor != binding.name {
         let (instance, old) = (&binding.name.instance, binding.name.own());

@@ -1,13 +1,14 @@
 //! `chandler unbind` and `chandler deprovision`.
 
-use client_osb::shop::{Error, Item, Kind, Name, Order, Shop};
-
-use crate::{
+use super::{
     arguments::{Deleting, Deprovision, Unbind, Waiting},
     changes::carry_out,
-    lookup,
     output::say,
     prompts,
+};
+use crate::{
+    lookup,
+    shop::{Error, Item, Kind, Name, Order, Shop},
 };
 
 /// What can still be abandoned after a look-up failed because the broker does not answer.
@@ -31,7 +32,9 @@ async fn delete(shop: &dyn Shop, item: &Item, deleting: &Deleting, waiting: &Wai
 }
 
 pub(crate) async fn unbind(shop: &dyn Shop, Unbind { name, deleting, .. }: Unbind) -> Result<(), Error> {
-    let found = lookup::binding(shop, &name).await.or_else(|error| out_of_reach(shop, &name.name(), error, &deleting));
+    let found = lookup::binding(shop, &name.instance, name.binding.as_deref())
+        .await
+        .or_else(|error| out_of_reach(shop, &name.name(), error, &deleting));
     let Some(binding) = unless_missing(found, &deleting)? else { return Ok(()) };
     shop.check_deletion(&binding, deleting.abandon()).await?;
     let verb = if deleting.abandon().is_some() { "Abandon" } else { "Revoke" };
@@ -79,4 +82,50 @@ pub(crate) async fn deprovision(
         delete(shop, binding, &deleting, &Waiting { no_wait: false, ..deleting.waiting }).await?;
     }
     delete(shop, &instance, &deleting, &deleting.waiting).await
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::{
+        Command,
+        shop::mock::{MockShop, item},
+    };
+
+    #[derive(Parser)]
+    struct Line {
+        #[command(subcommand)]
+        command: Command,
+    }
+
+    async fn deprovision_with_a_binding(mut shop: MockShop) -> Error {
+        shop.expect_on_find().returning(|_| Ok(Some(item("db", None))));
+        shop.expect_on_bindings().returning(|| Ok(vec![item("db", Some("app"))]));
+        let line = Line::parse_from(["chandler", "deprovision", "db", "--unbind", "--yes"]);
+        line.command.run(&shop).await.unwrap_err()
+    }
+
+    #[tokio::test]
+    async fn no_binding_is_revoked_for_an_instance_that_may_not_be_deleted() {
+        let mut shop = MockShop::new();
+        shop.expect_on_check_deletion().returning(|name| match name.binding {
+            Some(_) => Ok(()),
+            None => Err(Kind::Forbidden.because("it is protected")),
+        });
+        shop.expect_on_place().never();
+
+        assert_eq!(deprovision_with_a_binding(shop).await.kind, Kind::Forbidden);
+    }
+
+    #[tokio::test]
+    async fn an_instance_stays_if_its_binding_cannot_be_revoked() {
+        let mut shop = MockShop::new();
+        shop.expect_on_check_deletion().returning(|_| Ok(()));
+        let unbind = shop.expect_on_place().withf(|name| name.binding.is_some());
+        unbind.once().returning(|_| Err(Kind::Unavailable.because("down")));
+
+        assert_eq!(deprovision_with_a_binding(shop).await.kind, Kind::Unavailable);
+    }
 }

@@ -1,14 +1,16 @@
 //! `chandler describe`.
 
-use client_osb::shop::{Error, Health, Item, Plan, Service, Shop};
 use format_json::{entries, items, text};
 use serde_json::Value;
 
-use crate::{
+use super::{
     arguments::{Describe, Subject},
     listings::binding_table,
-    lookup,
     output::{age, plain, say, shortened, table},
+};
+use crate::{
+    lookup,
+    shop::{Error, Health, Item, Plan, Service, Shop},
 };
 
 const MOST_EVENTS: usize = 10;
@@ -97,7 +99,9 @@ fn service(Service { name, broker, description, tags, plans, .. }: Service) -> S
 pub(crate) async fn run(shop: &dyn Shop, arguments: Describe) -> Result<(), Error> {
     say(match arguments.what {
         Subject::Instance { instance } => item(shop, &lookup::instance(shop, &instance).await?).await?,
-        Subject::Binding(name) => item(shop, &lookup::binding(shop, &name).await?).await?,
+        Subject::Binding(name) => {
+            item(shop, &lookup::binding(shop, &name.instance, name.binding.as_deref()).await?).await?
+        }
         Subject::Service { service: name } => service(lookup::service(shop, &name).await?),
     })
 }

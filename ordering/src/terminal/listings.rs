@@ -1,13 +1,15 @@
 //! `chandler marketplace` and `chandler get`.
 
-use client_osb::shop::{Error, Item, Plan, Service, Shop};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{
+use super::{
     arguments::{Get, Listing, Marketplace},
-    lookup,
     output::{Output, age, note, print_credentials, say, shortened, table},
+};
+use crate::{
+    lookup,
+    shop::{Error, Item, Plan, Service, Shop},
 };
 
 const DESCRIPTION_WIDTH: usize = 60;
@@ -132,8 +134,9 @@ pub(crate) async fn get(shop: &dyn Shop, Get { what, all_namespaces, printing, .
         Listing::Plans { service } => {
             print(&lookup::service(shop, &service).await?.plans, "plans", |plan| &plan.name, output, plan_table)
         }
-        Listing::Credentials(name) => {
-            print_credentials(&shop.credentials(&lookup::binding(shop, &name).await?).await?, output)
-        }
+        Listing::Credentials(name) => print_credentials(
+            &shop.credentials(&lookup::binding(shop, &name.instance, name.binding.as_deref()).await?).await?,
+            output,
+        ),
     }
 }

@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use client_osb::shop::{Entry, Error, Health, Shop};
-
+use super::{arguments::Logs, output::say};
 use crate::{
-    arguments::{BindingName, Logs},
     lookup,
-    output::say,
+    shop::{Entry, Error, Health, Shop},
 };
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -24,7 +22,7 @@ fn new_lines<'a>(before: &str, now: &'a str) -> Vec<&'a str> {
 
 pub(crate) async fn run(shop: &dyn Shop, Logs { instance, binding, follow, .. }: Logs) -> Result<(), Error> {
     let mut item = match binding {
-        Some(_) => lookup::binding(shop, &BindingName { instance, binding }).await?,
+        Some(_) => lookup::binding(shop, &instance, binding.as_deref()).await?,
         None => lookup::instance(shop, &instance).await?,
     };
     let (mut told, mut shown, mut message) = (Vec::<Entry>::new(), String::new(), None);

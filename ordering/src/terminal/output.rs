@@ -6,11 +6,12 @@ use std::{
 };
 
 use broker_core::Values;
-use client_osb::shop::{Error, Kind};
 use comfy_table::{Table, presets::NOTHING};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
+
+use crate::shop::{Error, Kind};
 
 /// A format for data.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -33,7 +34,7 @@ impl Format {
     pub fn print(self, data: &impl Serialize) -> Result<(), Error> {
         let text = match self {
             Self::Json => serde_json::to_string_pretty(data).map(|text| text + "\n").map_err(|error| error.to_string()),
-            Self::Yaml => crate::yaml::to_string(data),
+            Self::Yaml => super::yaml::to_string(data),
         };
         write(&text.map_err(|cause| Kind::Failed.because(cause))?)
     }

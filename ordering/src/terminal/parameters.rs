@@ -6,13 +6,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use broker_core::{Schema, Values, holds_secret, is_secret_name, osb::SchemaError, template::read_arguments};
-use client_osb::shop::{Error, Kind, Parameters};
+use broker_core::{Schema, Values, osb::SchemaError, template::read_arguments};
 use format_json::{entries, items, rounded, text};
 use format_names::with_guess;
 use serde_json::{Value, json};
 
-use crate::{arguments::Changes, pair, prompts};
+use super::{arguments::Changes, pair, prompts};
+use crate::{
+    form::Form,
+    shop::{Error, Kind, Parameters},
+};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -28,13 +31,6 @@ pub struct ParameterFlags {
     /// A YAML or JSON file of parameters, a .env file, or - for standard input; an earlier file wins, and -p wins over all
     #[arg(short = 'f', long, value_name = "FILE")]
     param_file: Vec<PathBuf>,
-}
-
-/// One call's schema, with what the plan says of its form.
-#[derive(Clone, Copy)]
-pub(crate) struct Form<'a> {
-    pub(crate) schema: &'a Value,
-    pub(crate) metadata: &'a Value,
 }
 
 fn read_file<T>(path: &Path, read: impl FnOnce(&[u8]) -> Result<T, format_yaml::Error>) -> Result<T, Error> {
@@ -128,20 +124,7 @@ fn survives_a_cluster(value: &Value) -> bool {
     number.as_f64().is_some_and(|float| (1e-4..1e15).contains(&float.abs()) && float.to_string() == number.as_str())
 }
 
-fn is_password_field(form: &Value, name: &str) -> bool {
-    (form["key"] == name && text(&form["type"]).eq_ignore_ascii_case("password"))
-        || items(form).iter().chain(entries(form).map(|(_, inner)| inner)).any(|inner| is_password_field(inner, name))
-}
-
 impl Form<'_> {
-    pub(crate) fn is_secret(self, name: &str) -> bool {
-        let property = &self.schema["properties"][name];
-        is_secret_name(name)
-            || property["format"] == "password"
-            || property["writeOnly"] == true
-            || is_password_field(self.metadata, name)
-    }
-
     fn check_name(schema: &Value, name: &str) -> Result<(), Error> {
         let is_closed = schema["additionalProperties"] == false && schema["patternProperties"].is_null();
         if is_closed && schema["properties"][name].is_null() {
@@ -201,12 +184,6 @@ impl Form<'_> {
             values.insert(name.clone(), Value::Null);
         }
         Ok(Parameters { may_be_partial: changes.partial, ..self.split(values) })
-    }
-
-    /// Whether it is a single word or number that nothing marks as a secret.
-    pub(crate) fn is_harmless(self, name: &str, value: &Value) -> bool {
-        let is_word = value.as_str().is_some_and(|text| !text.contains(['\n', ':', '{']));
-        (is_word || value.is_boolean() || value.is_number()) && !self.is_secret(name) && !holds_secret(value)
     }
 
     /// Only a declared parameter is known to hold no secret.

@@ -2,12 +2,12 @@
 
 use std::io::IsTerminal;
 
-use client_osb::shop::{Error, Kind, Plan};
 use dialoguer::{Confirm, Input, Password, Select};
 use format_json::{items, text};
 use serde_json::Value;
 
-use crate::output::{note, one_line, plain, shortened};
+use super::output::{note, one_line, plain, shortened};
+use crate::shop::{Error, Kind, Plan};
 
 pub(crate) fn is_possible() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()

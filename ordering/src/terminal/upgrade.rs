@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use client_osb::shop::{Effect, Error, Health, Item, Kind, Order, Parameters, Shop};
 use futures::future::join_all;
 use indicatif::MultiProgress;
 
-use crate::{
+use super::{
     arguments::{Changes, Upgrade},
-    lookup,
     output::{note, say, table},
-    parameters::Form,
     prompts,
-    waiting::wait,
+    spinner::wait,
+};
+use crate::{
+    form::Form,
+    lookup,
+    shop::{Effect, Error, Health, Item, Kind, Order, Parameters, Shop},
 };
 
 async fn candidates(shop: &dyn Shop, arguments: &Upgrade) -> Result<Vec<Item>, Error> {

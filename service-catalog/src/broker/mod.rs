@@ -9,7 +9,7 @@ mod territory;
 
 use std::time::Duration;
 
-use client_osb::{Catalog, VERSIONS};
+use client_osb::Catalog;
 pub(crate) use connection::{Connections, connect, parse_url};
 use jiff::Timestamp;
 pub(crate) use removal::clear_up;
@@ -112,20 +112,13 @@ async fn fetch(
     work.give_up_turn();
     login.hide_from(&mut work.redactor);
     let client = work.context.connections.client(work.context, work, login).await?.with_refresh(wants_refresh);
-    let mut result = Ok(None);
-    for version in VERSIONS {
-        result = client.clone().with_version(version).catalog(etag, limits(work).bytes).await;
-        match &result {
-            Ok(_) => work.status.osb_version = version.to_owned(),
-            Err(error) if error.has_status(412) => continue,
-            Err(_) => {}
-        }
-        break;
-    }
-    result.map_err(|error| {
+    let fetched = client.negotiate_catalog(etag, limits(work).bytes).await;
+    let (version, catalog) = fetched.map_err(|error| {
         let problem = Problem::new("ErrorFetchingCatalog", work.redactor.redact(&error.to_string()));
         Halt::Blocked(Problem { retry_after: error.retry_after(), ..problem })
-    })
+    })?;
+    work.status.osb_version = version.to_owned();
+    Ok(catalog)
 }
 
 async fn store(work: &mut BrokerWork<'_>, mut catalog: Catalog) -> Outcome {

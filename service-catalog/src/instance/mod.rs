@@ -13,18 +13,20 @@ mod upgrade;
 use std::collections::BTreeSet;
 
 use broker_core::ids;
-use client_osb::{Target, hiding};
-pub(crate) use offer::Offer;
+use client_osb::Target;
+use ordering::hiding;
 use policy::Holding;
 use tokio::sync::MutexGuard;
-pub(crate) use update::{MAY_REMAIN, RAN_NOTHING};
-pub(crate) use upgrade::UPGRADE_FAILED;
 
 use crate::{
     api::{Family, Instance, InstanceDetails, InstanceSpec, Operation, Properties, Tracked, User},
     order::{Call, Parameters},
     runtime::{Outcome, Problem, Work, blocked},
 };
+
+pub(crate) use offer::Offer;
+pub(crate) use update::{MAY_REMAIN, RAN_NOTHING};
+pub(crate) use upgrade::UPGRADE_FAILED;
 
 type InstanceWork<'a> = Work<'a, InstanceSpec, Tracked<InstanceDetails>>;
 

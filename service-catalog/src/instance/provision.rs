@@ -5,6 +5,7 @@
 //! only for a user who has that right.
 
 use client_osb::{Error, Progress, Reply, Request, Target};
+use ordering::hiding;
 
 use super::{InstanceWork, Wish, context_namespace, deprovision, owner, request_digest, upgrade};
 use crate::{
@@ -57,7 +58,7 @@ pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome {
     work.publish_id(&order).await?;
 
     if let Some(found) = existing {
-        work.status.dashboard_url = found.dashboard_url;
+        work.status.dashboard_url = found.dashboard_url.as_deref().map(hiding::url);
         work.status
             .in_progress_properties
             .iter_mut()
@@ -136,7 +137,8 @@ async fn take_reply(work: &mut InstanceWork<'_>, call: &Call, reply: Reply, is_t
         forget_attempt(work);
         return Ok(());
     }
-    (work.status.deprovision_status, work.status.dashboard_url) = (Need::Required, reply.dashboard_url);
+    work.status.deprovision_status = Need::Required;
+    work.status.dashboard_url = reply.dashboard_url.as_deref().map(hiding::url);
     match reply.progress {
         Progress::Done if work.status.may_predate => adopt_unseen(work).await,
         Progress::Created | Progress::Done | Progress::Gone => succeed(work, PROVISIONED).await,

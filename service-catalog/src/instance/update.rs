@@ -1,6 +1,7 @@
 //! Changes of plan, parameters and version.
 
-use client_osb::{Error, Progress, Update, Updated, may_remain};
+use client_osb::{Error, Progress, Update, Updated};
+use ordering::{advice::may_remain, hiding};
 
 use super::{
     InstanceWork, Offer, Wish, change_digest, context_namespace, digest_key, owner, recorded_call, request_digest,
@@ -70,7 +71,9 @@ pub(super) async fn converge(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome
 
     match call.client.update(&call.target, request).await {
         Ok(Updated { reply, may_remain }) => {
-            work.status.dashboard_url = reply.dashboard_url.or(work.status.dashboard_url.take());
+            if let Some(url) = &reply.dashboard_url {
+                work.status.dashboard_url = Some(hiding::url(url));
+            }
             work.status.in_progress_properties.get_or_insert_default().may_remain = may_remain;
             // A repeat finds nothing to do because the first request did it.
             let ran_nothing = reply.ran_nothing.filter(|_| !is_repeat);

@@ -6,6 +6,7 @@
 use broker_core::{AUDIT_TARGET, osb::State};
 use client_osb::{Abandoned, Progress};
 use jiff::SignedDuration;
+use ordering::advice;
 use serde::Serialize;
 
 use super::Call;
@@ -85,10 +86,10 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
     pub(crate) async fn forget(&self, call: Outcome<Call>) -> Outcome<(bool, String)> {
         let answer = match call {
             Ok(call) => call.client.abandon(&call.target, &self.abandon_reason()).await,
-            Err(Halt::Blocked(problem)) => Err(client_osb::Error::NotSent(problem.message)),
+            Err(Halt::Blocked(problem)) => Err(client_osb::Error::NotSent(problem.message.into())),
             Err(halt) => return Err(halt),
         };
-        Ok((answer == Ok(Abandoned::Forgotten), self.redactor.redact(&Abandoned::describe(&answer))))
+        Ok((answer == Ok(Abandoned::Forgotten), self.redactor.redact(&advice::after_abandon(&answer))))
     }
 
     /// Sends a delete while another operation is being polled. The caller saves the status.

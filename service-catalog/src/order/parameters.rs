@@ -3,12 +3,10 @@
 use std::collections::BTreeSet;
 
 use broker_core::{Redactor, Values, ids};
-use client_osb::{
-    ParameterChanges,
-    hiding::{self, REDACTED},
-};
+use client_osb::ParameterChanges;
 use format_json::{entries, is_reserved, rounded};
 use k8s_openapi::api::core::v1::Secret;
+use ordering::hiding::{self, REDACTED};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 

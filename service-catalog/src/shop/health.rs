@@ -1,7 +1,7 @@
 //! What an object's conditions mean for the person who ordered it.
 
-use client_osb::shop::{Health, Standing};
 use jiff::{SignedDuration, Timestamp};
+use ordering::shop::{Health, Standing};
 
 use crate::api::{Condition, Object, Tracked};
 

@@ -1,7 +1,7 @@
 //! Instances and bindings, as people see them.
 
 use broker_core::Values;
-use client_osb::{
+use ordering::{
     hiding,
     shop::{Health, Item, Name, Standing},
 };
@@ -21,7 +21,7 @@ fn common<S: Default, D: Default>(object: &Object<S, Tracked<D>>, standing: Stan
     let status = match health {
         Health::Working if object.is_deleted() => "Deleting".to_owned(),
         Health::Working => work.to_owned(),
-        other => format!("{other:?}"),
+        other => other.name().to_owned(),
     };
     // A status that an earlier release wrote may show more.
     let parameters = properties.and_then(|sent| sent.parameters.as_object().cloned());

@@ -9,9 +9,9 @@ mod standings;
 
 use broker_core::{Values, async_trait};
 use client_kubernetes::{Cluster, Method, Step};
-use client_osb::shop::{Abandon, Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket};
 use format_json::{items, read, text};
 use k8s_openapi::api::core::v1::Secret;
+use ordering::shop::{Abandon, Entry, Error, Health, Item, Kind, Name, Order, Service, Shop, Standing, Ticket};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -28,14 +28,15 @@ pub struct CatalogShop {
 }
 
 fn failure(error: client_kubernetes::Error) -> Error {
-    let Some(status) = error.status() else { return Kind::Unavailable.because(error) };
+    let Some(status) = error.status() else { return Kind::Unavailable.because(&error).caused_by(error) };
     let kind = if status.code == 422 { Kind::Invalid } else { Kind::of_status(Some(status.code)) };
     let own_words = status.message.split_once("denied the request: ").or(status.message.split_once("denied request: "));
-    kind.because(own_words.map_or(error.to_string(), |(_, cause)| cause.to_owned()))
+    let message = own_words.map_or(error.to_string(), |(_, cause)| cause.to_owned());
+    kind.because(message).caused_by(error)
 }
 
 fn typed<T: DeserializeOwned>(object: &Value) -> Result<T, Error> {
-    read(object).map_err(|error| Kind::Failed.because(format!("an object cannot be read: {error}")))
+    read(object).map_err(|error| Kind::Failed.because(format!("an object cannot be read: {error}")).caused_by(error))
 }
 
 impl CatalogShop {
@@ -177,7 +178,7 @@ impl Shop for CatalogShop {
     }
 
     async fn log(&self, item: &Item) -> Result<String, Error> {
-        if item.health == client_osb::shop::Health::Ready {
+        if item.health == Health::Ready {
             return Ok(String::new());
         }
         let entries = self.entries_of(&log::secret(&self.header(item).await?)).await?.unwrap_or_default();

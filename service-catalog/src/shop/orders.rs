@@ -2,8 +2,8 @@
 
 use broker_core::ids;
 use client_kubernetes::Method;
-use client_osb::shop::{Abandon, Error, Kind, Order, Plan, Service, Shop};
 use format_json::at;
+use ordering::shop::{Abandon, Error, Kind, Order, Plan, Service, Shop};
 use serde_json::{Value, json};
 
 use super::{CatalogShop, failure, typed};

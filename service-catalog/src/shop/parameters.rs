@@ -2,11 +2,11 @@
 
 use broker_core::{Values, ids};
 use client_kubernetes::Method;
-use client_osb::{
+use k8s_openapi::api::core::v1::Secret;
+use ordering::{
     hiding::REDACTED,
     shop::{Error, Kind, Parameters},
 };
-use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 use super::{CatalogShop, failure};

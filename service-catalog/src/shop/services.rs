@@ -3,8 +3,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use client_kubernetes::Method;
-use client_osb::shop::{Error, Kind, Plan, Service};
 use format_json::{at, entries, items, text};
+use ordering::shop::{Error, Kind, Plan, Service};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 

@@ -1,8 +1,8 @@
 //! How far the change has got that an order made to an object.
 
 use broker_core::Action;
-use client_osb::shop::{Effect, Error, Health, Standing, Ticket};
 use format_json::text;
+use ordering::shop::{Effect, Error, Health, Standing, Ticket};
 use serde_json::Value;
 
 use super::{

@@ -8,6 +8,6 @@ pub(crate) async fn run(_: Arguments, _: CancellationToken) -> anyhow::Result<()
     super::left_out("the service catalog", "kubernetes")
 }
 
-pub(crate) async fn shop(_: ordering::Place) -> anyhow::Result<Box<dyn client_osb::shop::Shop>> {
+pub(crate) async fn shop(_: ordering::Place) -> anyhow::Result<Box<dyn ordering::shop::Shop>> {
     super::left_out("give --broker URL, since ordering from a cluster", "kubernetes")
 }
