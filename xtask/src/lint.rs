@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::{cargo, lab, shell};
+use crate::{cargo, circles, lab, shell};
 
 /// Cargo's arguments for a build, and the crates that must not be in it.
 const BUILDS: &[(&str, &[&str])] = &[
@@ -13,6 +13,8 @@ const BUILDS: &[(&str, &[&str])] = &[
     ("--features=kubernetes", &["etcd-client", "openshift-openapi"]),
     ("--features=openshift", &["etcd-client", "cluster-k8s-hack"]),
     ("--no-default-features --features=kubernetes,openshift", &["redb"]),
+    ("--package=client-osb", &["broker-core"]),
+    ("--package=ordering --no-default-features", &["clap", "dialoguer"]),
     ("--package=embedded-broker", &["kube"]),
 ];
 
@@ -20,6 +22,7 @@ pub(crate) fn run() -> anyhow::Result<()> {
     // It brings protoc. Where it cannot be installed, the system's own may do.
     lab::install().ok();
     shell::run(&mut cargo::command(&["fmt", "--all", "--check"]))?;
+    circles::check()?;
     let clippy = ["clippy", "--locked", "--workspace", "--all-features", "--all-targets", "--", "-D", "warnings"];
     shell::run(&mut cargo::command(&clippy))?;
     let documentation = ["doc", "--workspace", "--all-features", "--no-deps"];

@@ -2,6 +2,8 @@
 
 mod bench;
 mod cargo;
+mod circles;
+mod imports;
 mod lab;
 mod lint;
 mod package;
@@ -18,6 +20,8 @@ enum Command {
     Test(test::Arguments),
     /// Check formatting, clippy, each feature set and the scripts
     Lint,
+    /// Check that no top-level modules of a crate import each other in a circle; `lint` does this too
+    Circles,
     /// Measure a release build, beside a peer if one is given
     Bench(bench::Arguments),
     /// List the functions that the servers run, for the linker to put side by side
@@ -40,6 +44,7 @@ fn main() -> anyhow::Result<()> {
         Command::Test(arguments) => test::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::LinkOrder => bench::link_order(),
+        Command::Circles => circles::check(),
         Command::Lint => lint::run(),
         Command::Package(arguments) => package::run(&arguments),
         Command::Chaos { lifecycles } => in_lab("chaos", &[lifecycles.to_string()]),

@@ -5,8 +5,8 @@ use client_tls::Trust;
 use super::{Draft, invalid};
 use crate::{
     api::{Broker, BrokerSpec, options},
-    broker::{Restrictions, parse_url},
-    runtime::{Context, Outcome},
+    broker::Restrictions,
+    runtime::{Context, Outcome, connection::parse_url},
 };
 
 pub(super) async fn admit(context: &Context, draft: &mut Draft) -> Outcome {

@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use super::{Draft, invalid};
 use crate::{
-    api::{Entry, Family, Kind, names, options},
-    install::PROBE,
+    api::{Entry, Family, Kind, PROBE, names, options},
     runtime::Outcome,
 };
 

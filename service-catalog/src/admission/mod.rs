@@ -26,7 +26,6 @@ use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
 use self::draft::{Draft, Review};
-pub(crate) use self::order::FINALIZER_EDITORS;
 use crate::{
     api::{Family, Kind},
     install::Authority,

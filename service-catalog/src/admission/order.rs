@@ -4,13 +4,9 @@ use serde_json::json;
 
 use super::{Draft, draft::has_finalizer, invalid};
 use crate::{
-    api::{Key, names, options},
+    api::{FINALIZER_EDITORS, Key, names, options},
     runtime::{Context, Outcome},
 };
-
-/// The clients that mean it when they drop the finalizer. `svcat` has no name. Any other is applying a manifest,
-/// whose own list of finalizers replaces the stored one.
-pub(crate) const FINALIZER_EDITORS: [&str; 3] = ["", "kubectl-patch", "kubectl-edit"];
 
 pub(super) async fn identify(context: &Context, draft: &mut Draft, key: &Key) -> Outcome {
     if !draft.is_creation() {

@@ -90,6 +90,10 @@ impl Kind {
         format!("{}.{}", resource.plural, resource.group)
     }
 
+    pub(crate) fn definition_path(self) -> String {
+        format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}", self.definition_name())
+    }
+
     /// The URL of its objects in one namespace, or in all.
     pub(crate) fn path(self, namespace: Option<&str>) -> String {
         <kube::api::DynamicObject as kube::Resource>::url_path(&self.resource(), namespace)

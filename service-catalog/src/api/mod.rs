@@ -7,6 +7,7 @@ mod instance;
 mod kind;
 pub(crate) mod names;
 pub(crate) mod options;
+mod policy;
 mod status;
 
 pub(crate) use binding::{Binding, BindingDetails, BindingSpec, BoundInstance, RefusedRotation, Retired, Transform};
@@ -15,11 +16,19 @@ pub(crate) use entries::{Class, Entry, EntryDetails, EntrySpec, Plan};
 pub(crate) use instance::{Choice, Form, Instance, InstanceDetails, InstanceSpec, SpentUpgrade};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub(crate) use kind::{CATALOG_GROUP, Family, Key, Kind};
+pub(crate) use policy::{Policy, PolicySpec};
 use serde::{Deserialize, Deserializer, Serialize};
 pub(crate) use status::{Condition, Deletion, Need, Operation, Pause, Properties, Service, Status, Tracked, User};
 
 /// `svcat --abandon` removes exactly this one.
 pub(crate) const FINALIZER: &str = "kubernetes-incubator/service-catalog";
+
+/// The clients that mean it when they drop the finalizer. `svcat` has no name. Any other is applying a manifest,
+/// whose own list of finalizers replaces the stored one.
+pub(crate) const FINALIZER_EDITORS: [&str; 3] = ["", "kubectl-patch", "kubectl-edit"];
+
+/// The name of a class that admission always refuses, by which a controller learns that the API server reaches it.
+pub(crate) const PROBE: &str = "chandler-admission-probe";
 
 /// The spec of one family of kinds.
 pub(crate) trait Spec {

@@ -1,24 +1,21 @@
-//! Brokers: reaching them, and mirroring their catalogs as classes and plans.
+//! Brokers: mirroring their catalogs as classes and plans.
 
-mod connection;
 mod mirror;
-mod reach;
 mod removal;
 mod restrictions;
-mod territory;
 
 use std::time::Duration;
 
 use client_osb::Catalog;
-pub(crate) use connection::{Connections, connect, parse_url};
 use jiff::Timestamp;
-pub(crate) use removal::clear_up;
-pub(crate) use restrictions::Restrictions;
 
 use crate::{
     api::{BrokerDetails, BrokerSpec, options},
-    runtime::{Halt, Outcome, Problem, Work, blocked, listed},
+    runtime::{Halt, Outcome, Problem, Work, blocked, connection, listed},
 };
+
+pub(crate) use removal::clear_up;
+pub(crate) use restrictions::Restrictions;
 
 type BrokerWork<'a> = Work<'a, BrokerSpec, BrokerDetails>;
 

@@ -16,7 +16,7 @@ use format_json::items;
 use k8s_openapi::api::core::v1::ConfigMap;
 pub use release::release;
 use serde_json::{Value, json};
-pub(crate) use webhooks::{PROBE, announce, keep_announced};
+pub(crate) use webhooks::{announce, keep_announced};
 
 use crate::{
     Settings,
@@ -67,15 +67,11 @@ async fn make_namespace(objects: &Objects, name: &str) -> Result<(), Fault> {
     Ok(())
 }
 
-pub(crate) fn definition_path(kind: Kind) -> String {
-    format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}", kind.definition_name())
-}
-
 /// Another program's definitions would drop the status fields that keep a call from being made twice.
 pub(crate) async fn check(objects: &Objects) -> Result<(), Fault> {
     for kind in Kind::DEFINED {
         let definition: Value =
-            objects.get_path(&definition_path(kind)).await.during("finding the catalog")?.unwrap_or_default();
+            objects.get_path(&kind.definition_path()).await.during("finding the catalog")?.unwrap_or_default();
         let mut conditions = definition["status"]["conditions"].as_array().into_iter().flatten();
         let is_served = conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True");
         if !is_served || definition["metadata"]["labels"][definitions::LABEL].is_null() {
@@ -88,7 +84,7 @@ pub(crate) async fn check(objects: &Objects) -> Result<(), Fault> {
 
 /// A controller that was upgraded without an install has no right to mend its definitions.
 pub(crate) async fn warn_of_category(objects: &Objects) {
-    let definition = objects.get_path::<Value>(&definition_path(Family::Instance.namespaced())).await;
+    let definition = objects.get_path::<Value>(&Family::Instance.namespaced().definition_path()).await;
     let definition = definition.ok().flatten().unwrap_or_default();
     if items(&definition["spec"]["names"]["categories"]).iter().any(|category| category == "all") {
         tracing::warn!("`kubectl delete all` deletes brokers and instances; run `chandler controller --install-only`");

@@ -13,13 +13,10 @@ use tokio::time::{Instant, sleep};
 use super::{Authority, PAUSE};
 use crate::{
     Settings, Webhook,
-    admission::FINALIZER_EDITORS,
-    api::{FINALIZER, Family, Kind, options},
+    api::{FINALIZER, FINALIZER_EDITORS, Family, Kind, PROBE, options},
     runtime::{Context, MANAGER},
 };
 
-/// The name of a class that admission answers for by refusing it with this same word.
-pub(crate) const PROBE: &str = "chandler-admission-probe";
 pub(super) const PATH: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/chandler-catalog";
 pub(super) const ORDERED: [Family; 3] = [Family::Broker, Family::Instance, Family::Binding];
 const REPAIR_INTERVAL: Duration = Duration::from_secs(30);

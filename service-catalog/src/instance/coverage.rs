@@ -4,12 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 
-use super::{
-    offer::{Found, find},
-    policy::{Policy, PolicySpec},
-};
+use super::offer::{Found, find};
 use crate::{
-    api::{Class, Family, Key, Plan, Spec},
+    api::{Class, Family, Key, Plan, Policy, PolicySpec, Spec},
     runtime::{Header, Objects, Outcome, Problem, Work, listed},
 };
 

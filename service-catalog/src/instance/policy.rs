@@ -7,34 +7,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
-use serde::Deserialize;
 
 use super::Offer;
 use crate::{
-    api::{EntrySpec, FINALIZER, Family, Instance, Key, Object, Spec, options},
+    api::{EntrySpec, FINALIZER, Family, Instance, Key, Policy, PolicySpec, options},
     runtime::{Objects, Outcome, blocked, listed},
 };
 
 const REFUSED: &str = "RefusedByAccessPolicy";
-
-pub(crate) type Policy = Object<PolicySpec, BTreeMap<String, String>>;
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct PolicySpec {
-    pub(crate) brokers: Vec<String>,
-    pub(super) classes: Vec<String>,
-    pub(super) plans: Vec<String>,
-    namespaces: Option<Vec<String>>,
-    namespace_selector: Option<LabelSelector>,
-    groups: Option<Vec<String>>,
-    max_instances: Option<usize>,
-    max_instances_per_group: Option<usize>,
-}
-
-impl Spec for PolicySpec {
-    const FAMILY: Family = Family::Policy;
-}
 
 /// A selector that cannot be read selects nothing.
 fn selects(selector: &LabelSelector, labels: &BTreeMap<String, String>) -> bool {

@@ -14,8 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     api::{Broker, Operation, Pause, Service, Spec, Tracked, User},
-    broker::connect,
-    runtime::{Halt, Outcome, Problem, Work, blocked},
+    runtime::{Halt, Outcome, Problem, Work, blocked, connection::connect},
 };
 
 const SHORTEST_POLL_INTERVAL: Duration = Duration::from_millis(150);

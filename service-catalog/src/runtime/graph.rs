@@ -60,7 +60,7 @@ impl Inner {
 
 impl Graph {
     /// The objects to look at: all that are known, and from then on each that is woken.
-    pub(super) fn subscribe(&self) -> UnboundedReceiver<Key> {
+    pub(crate) fn subscribe(&self) -> UnboundedReceiver<Key> {
         let ((sender, receiver), mut inner) = (unbounded(), lock(&self.inner));
         inner.queue = Some(sender);
         let waiting = std::mem::take(&mut inner.waiting);
@@ -68,7 +68,7 @@ impl Graph {
         receiver
     }
 
-    pub(super) fn wake(&self, key: &Key) {
+    pub(crate) fn wake(&self, key: &Key) {
         let mut inner = lock(&self.inner);
         if inner.queue.as_ref().is_none_or(UnboundedSender::is_closed) {
             inner.waiting.insert(key.clone());
@@ -77,7 +77,7 @@ impl Graph {
     }
 
     /// Records a broker, an instance, a binding or a policy, or with `None` its end.
-    pub(super) fn update(&self, key: &Key, new: Option<Summary>) {
+    pub(crate) fn update(&self, key: &Key, new: Option<Summary>) {
         let (inner, nothing) = (&mut *lock(&self.inner), Summary::default());
         let (shared, old) = inner.nodes.remove_entry(key).unzip();
         let shared = shared.unwrap_or_else(|| key.clone().into());
@@ -105,26 +105,26 @@ impl Graph {
     }
 
     /// Forgets the objects of a kind that a new list did not hold.
-    pub(super) fn retain(&self, kind: Kind, listed: &HashSet<Key>) {
+    pub(crate) fn retain(&self, kind: Kind, listed: &HashSet<Key>) {
         let is_gone = |key: &&Arc<Key>| key.kind() == kind && !listed.contains(&***key);
         let gone: Vec<_> = lock(&self.inner).nodes.keys().filter(is_gone).cloned().collect();
         gone.iter().for_each(|key| self.update(key, None));
     }
 
     /// Reports a change to an object of any other kind.
-    pub(super) fn touch(&self, key: &Key) {
+    pub(crate) fn touch(&self, key: &Key) {
         let inner = lock(&self.inner);
         inner.wake(inner.needed_by.get(key).chain(inner.needed_by.get(&key.beside(key.family, ""))));
     }
 
     /// Reports that changes to a kind may have been missed.
-    pub(super) fn touch_all(&self, kind: Kind) {
+    pub(crate) fn touch_all(&self, kind: Kind) {
         let inner = lock(&self.inner);
         let needing = inner.nodes.iter().filter(|(_, node)| node.needs.iter().any(|need| need.kind() == kind));
         inner.wake(needing.map(|(key, _)| &**key));
     }
 
-    pub(super) fn mark_complete(&self) {
+    pub(crate) fn mark_complete(&self) {
         self.complete.cancel();
     }
 
@@ -134,7 +134,7 @@ impl Graph {
     }
 
     /// The other objects of the same family that were last seen to have or ask for this OSB id.
-    pub(super) fn claimants(&self, id: &str, asker: &Key) -> Vec<Key> {
+    pub(crate) fn claimants(&self, id: &str, asker: &Key) -> Vec<Key> {
         let (id, inner) = (id.to_lowercase(), lock(&self.inner));
         let others = inner.claimed_by.get(&id).filter(|key| key.family == asker.family && *key != asker);
         others.filter(|key| inner.nodes.get(*key).is_some_and(|node| node.ids.contains(&id))).cloned().collect()

@@ -1,13 +1,12 @@
-//! What every reconciler stands on: API calls, watches, the queue and the Lease.
+//! What every reconciler stands on: API calls, connections to brokers, the graph of objects and the Lease.
 
+pub(crate) mod connection;
 mod graph;
 mod halt;
 mod lease;
 mod objects;
-pub(crate) mod queue;
 mod summary;
 pub(crate) mod vault;
-pub(crate) mod watch;
 mod work;
 
 use std::{collections::HashSet, sync::Mutex};
@@ -16,9 +15,10 @@ use broker_core::lock;
 pub(crate) use halt::{Halt, Outcome, Problem, blocked, listed};
 pub(crate) use lease::Lease;
 pub(crate) use objects::{Header, MANAGER, Objects};
-pub(crate) use work::{ABANDONED_BINDINGS, Work, event};
+pub(crate) use summary::Summary;
+pub(crate) use work::{ABANDONED_BINDINGS, Finished, Work, event};
 
-use crate::{Settings, api::Key, broker::Connections};
+use crate::{Settings, api::Key, runtime::connection::Connections};
 
 /// The state of one replica. Nothing in it needs to survive a restart.
 pub(crate) struct Context {

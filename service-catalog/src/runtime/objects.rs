@@ -168,7 +168,7 @@ impl Objects {
 
     /// Whether a kind's definition is being deleted, which deletes all its objects.
     pub(crate) async fn is_being_uninstalled(&self, kind: Kind) -> Result<bool, Error> {
-        let definition: Option<Header> = self.get_path(&crate::install::definition_path(kind)).await?;
+        let definition: Option<Header> = self.get_path(&kind.definition_path()).await?;
         Ok(definition.is_none_or(|definition| definition.metadata.deletion_timestamp.is_some()))
     }
 

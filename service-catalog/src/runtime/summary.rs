@@ -2,13 +2,10 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::{
-    api::{Binding, Broker, Family, Instance, Key, Object, Tracked, options},
-    instance::policy::Policy,
-};
+use crate::api::{Binding, Broker, Family, Instance, Key, Object, Policy, Tracked, options};
 
 #[derive(Default)]
-pub(super) struct Summary {
+pub(crate) struct Summary {
     /// Changes with what a user asks of it. The controller's own writes leave it alone, or no back-off would hold.
     pub(super) request: u64,
     /// Changes with what matters to the objects that need it.

@@ -33,17 +33,17 @@ pub(crate) struct Work<'a, S: Default, D: Default> {
     is_released: bool,
 }
 
-pub(super) struct Finished {
-    pub(super) outcome: Outcome,
+pub(crate) struct Finished {
+    pub(crate) outcome: Outcome,
     /// The longest that the next reconcile may wait.
-    pub(super) alarm: Option<Duration>,
-    pub(super) is_gone: bool,
+    pub(crate) alarm: Option<Duration>,
+    pub(crate) is_gone: bool,
     /// Whether it got as far as a broker.
-    pub(super) has_called: bool,
+    pub(crate) has_called: bool,
 }
 
 impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + DeserializeOwned> Work<'a, S, D> {
-    pub(super) async fn run(
+    pub(crate) async fn run(
         context: &'a Context,
         key: &Key,
         turn: Option<SemaphorePermit<'a>>,

@@ -1,5 +1,8 @@
 //! From a broker object to a client: its login, its trust and the addresses that it may have.
 
+mod addresses;
+mod reach;
+
 use std::{
     collections::HashMap,
     net::SocketAddr,
@@ -14,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::{reach, territory::Territory};
+use self::addresses::Territory;
 use crate::{
     api::{Broker, Key, Spec},
     runtime::{Context, Halt, Outcome, Work, blocked, vault},
@@ -36,11 +39,11 @@ type Origin = (String, i64, Login, Option<Vec<SocketAddr>>);
 
 /// The content of a broker's Secret.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Account {
+pub(crate) struct Account {
     /// The Secret that it came from. A copy stands in for no other.
     source: String,
     /// That Secret's resource version.
-    pub(super) version: String,
+    pub(crate) version: String,
     username: Option<String>,
     secret: Option<String>,
 }
@@ -54,18 +57,18 @@ impl Account {
         }
     }
 
-    pub(super) fn hide_from(&self, redactor: &mut Redactor) {
+    pub(crate) fn hide_from(&self, redactor: &mut Redactor) {
         let Some(secret) = &self.secret else { return };
         redactor.add(secret);
         self.username.iter().for_each(|username| redactor.add(&format!("{username}:{secret}")));
     }
 
-    pub(super) async fn keep(&self, context: &Context, broker: &Broker) -> Outcome {
+    pub(crate) async fn keep(&self, context: &Context, broker: &Broker) -> Outcome {
         if self.secret.is_some() { vault::keep(context, broker, self).await } else { Ok(()) }
     }
 }
 
-pub(super) async fn read_login(context: &Context, broker: &Broker) -> Outcome<Account> {
+pub(crate) async fn read_login(context: &Context, broker: &Broker) -> Outcome<Account> {
     let Some(key) = broker.secret() else { return Ok(Account::default()) };
     let unusable = |cause: String| blocked("ErrorGettingAuthCredentials", format!("{key} {cause}"));
     let secret: Secret = context.objects.get(&key).await?.ok_or_else(|| unusable("does not exist".to_owned()))?;
@@ -111,7 +114,7 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
 }
 
 impl Connections {
-    pub(super) async fn client(&self, context: &Context, broker: &Broker, account: &Account) -> Outcome<Client> {
+    pub(crate) async fn client(&self, context: &Context, broker: &Broker, account: &Account) -> Outcome<Client> {
         let (settings, unusable) = (&context.settings, |cause: String| blocked("ErrorFetchingCatalog", cause));
         let url = parse_url(&broker.spec.url).map_err(unusable)?;
         let addresses = match broker.namespace().filter(|_| !reach::is_allowed(&url, &settings.allowed_broker_hosts)) {

@@ -7,15 +7,17 @@ use kube::{
     Api, Resource, ResourceExt,
     api::{DynamicObject, PartialObjectMeta},
     core::ApiResource,
-    runtime::{WatchStreamExt, watcher, watcher::Event},
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event},
+    },
 };
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
-use super::{Context, summary::Summary};
 use crate::{
-    api::{Binding, Broker, Family, Instance, Key, Kind, options},
-    instance::policy::Policy,
+    api::{Binding, Broker, Family, Instance, Key, Kind, Policy, options},
+    runtime::{Context, Summary},
 };
 
 const PAGE_SIZE: u32 = 100;

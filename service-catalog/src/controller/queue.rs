@@ -14,10 +14,10 @@ use futures::{
 use kube::runtime::scheduler::{ScheduleRequest, scheduler};
 use tokio::{sync::Semaphore, time::Instant};
 
-use super::{Context, Halt, Work, work::Finished};
 use crate::{
     api::{Family, Key},
     binding, broker, instance,
+    runtime::{Context, Finished, Halt, Work},
 };
 
 /// A reconcile gives up its turn before it calls a broker, so a slow broker keeps nobody else waiting.

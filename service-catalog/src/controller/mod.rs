@@ -1,5 +1,8 @@
 //! One replica: it always admits, and reconciles while it leads.
 
+mod queue;
+mod watch;
+
 use std::sync::Arc;
 
 use axum::Router;
@@ -11,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Settings, admission,
     install::{self, Authority},
-    runtime::{Context, Lease, Objects, queue, watch},
+    runtime::{Context, Lease, Objects},
 };
 
 /// The service catalog of one cluster.
