@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Draft, invalid, order};
 use crate::{
-    api::{Binding, Family, Instance, options},
+    api::{Binding, Family, Instance, Reason, options},
     binding::rotation::Schedule,
     instance::policy,
     runtime::{Context, Outcome, blocked},
@@ -84,7 +84,7 @@ async fn check_instance(context: &Context, binding: &Binding) -> Outcome {
     let (key, namespace) = (binding.instance(), binding.namespace().unwrap_or_default());
     let Some::<Instance>(instance) = context.objects.get(&key).await? else { return Ok(()) };
     if instance.is_deleted() {
-        return Err(blocked("Forbidden", format!("{key} is being deleted")));
+        return Err(blocked(Reason::Forbidden, format!("{key} is being deleted")));
     }
     policy::check_selected(&context.objects, &instance, namespace).await
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Admission, Draft, draft::has_finalizer};
 use crate::{
-    api::{Binding, Deletion, Family, Key, options},
+    api::{Binding, Deletion, Family, Key, Reason, options},
     instance::abandoned,
     runtime::{Context, event},
 };
@@ -51,7 +51,7 @@ async fn audit(context: &Context, draft: &Draft, key: &Key) {
     let id = status["externalID"].as_str();
     tracing::info!(target: AUDIT_TARGET, object = %key, user, id, "{message}");
     let uid = draft.old["metadata"]["uid"].as_str().unwrap_or_default();
-    event(&context.objects, key, uid, true, "AbandonRequested", &message).await;
+    event(&context.objects, key, uid, true, Reason::AbandonRequested, &message).await;
 }
 
 /// The write makes the API server try the deletion again, and that second pass finds nothing to write.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::invalid;
 use crate::{
-    api::{FINALIZER, Key, Kind, User},
+    api::{FINALIZER, Key, Kind, Reason, User},
     runtime::{Context, Outcome, blocked},
 };
 
@@ -123,7 +123,7 @@ impl Draft {
                 return Err(invalid(format!("{secret} needs a valid name and namespace")));
             }
             if !context.objects.allows(Some(&self.user), "get", secret).await? {
-                return Err(blocked("Forbidden", format!("{} may not get {secret}", self.user.username)));
+                return Err(blocked(Reason::Forbidden, format!("{} may not get {secret}", self.user.username)));
             }
         }
         Ok(())

@@ -27,7 +27,7 @@ use subtle::ConstantTimeEq;
 
 use self::draft::{Draft, Review};
 use crate::{
-    api::{Family, Kind},
+    api::{Family, Kind, Reason},
     install::Authority,
     instance::coverage,
     runtime::{Context, Halt, Outcome, blocked},
@@ -109,16 +109,14 @@ fn answer(draft: &Draft, outcome: Outcome) -> Value {
         }
         (Err(Halt::Blocked(problem)), _) => {
             response["status"] =
-                json!({"code": if problem.reason == INVALID { 400 } else { 403 }, "message": problem.message});
+                json!({"code": if problem.reason == Reason::Invalid { 400 } else { 403 }, "message": problem.message});
         }
         (Err(Halt::Cluster(error)), _) => response["status"] = json!({"code": 500, "message": error.to_string()}),
-        (Err(Halt::Later(_)), _) => response["status"] = json!({"code": 500, "message": "try again"}),
+        (Err(Halt::Paused(_)), _) => response["status"] = json!({"code": 500, "message": "try again"}),
     }
     response
 }
 
-const INVALID: &str = "Invalid";
-
 fn invalid(cause: impl std::fmt::Display) -> Halt {
-    blocked(INVALID, cause)
+    blocked(Reason::Invalid, cause)
 }

@@ -2,12 +2,14 @@
 
 mod binding;
 mod broker;
+pub(crate) mod digest;
 mod entries;
 mod instance;
 mod kind;
 pub(crate) mod names;
 pub(crate) mod options;
 mod policy;
+mod reason;
 mod status;
 
 pub(crate) use binding::{Binding, BindingDetails, BindingSpec, BoundInstance, RefusedRotation, Retired, Transform};
@@ -17,6 +19,7 @@ pub(crate) use instance::{Choice, Form, Instance, InstanceDetails, InstanceSpec,
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub(crate) use kind::{CATALOG_GROUP, Family, Key, Kind};
 pub(crate) use policy::{Policy, PolicySpec};
+pub(crate) use reason::Reason;
 use serde::{Deserialize, Deserializer, Serialize};
 pub(crate) use status::{Condition, Deletion, Need, Operation, Pause, Properties, Service, Status, Tracked, User};
 

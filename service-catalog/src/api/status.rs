@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Family, Key, is_default, or_default};
+use super::{Family, Key, Reason, is_default, or_default};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -31,8 +31,15 @@ pub(crate) struct Condition {
     pub(crate) kind: String,
     pub(crate) status: String,
     last_transition_time: Option<Timestamp>,
+    /// Text, since another release or the original controller may have written it.
     pub(crate) reason: String,
     pub(crate) message: String,
+}
+
+impl Condition {
+    pub(crate) fn known_reason(&self) -> Option<Reason> {
+        Reason::named(&self.reason)
+    }
 }
 
 impl<D: Default> Status<D> {
@@ -45,7 +52,7 @@ impl<D: Default> Status<D> {
     }
 
     /// Returns whether anything changed. A `status` of `None` is `Unknown`.
-    pub(crate) fn set(&mut self, kind: &str, status: Option<bool>, reason: &str, message: &str) -> bool {
+    pub(crate) fn set(&mut self, kind: &str, status: Option<bool>, reason: Reason, message: &str) -> bool {
         let status = status.map_or("Unknown", |holds| if holds { "True" } else { "False" });
         let old = self.condition(kind);
         let since = old.filter(|old| old.status == status).and_then(|old| old.last_transition_time);
@@ -53,7 +60,7 @@ impl<D: Default> Status<D> {
             kind: kind.to_owned(),
             status: status.to_owned(),
             last_transition_time: since.or_else(|| Timestamp::from_second(Timestamp::now().as_second()).ok()),
-            reason: reason.to_owned(),
+            reason: reason.name().to_owned(),
             message: message.to_owned(),
         };
         let is_changed = old != Some(&new);

@@ -1,30 +1,25 @@
 //! Making the next OSB binding, whether it is the first or a successor.
 
-use broker_core::ids;
 use client_osb::{Error, Progress, Reply, Request};
 use jiff::Timestamp;
 
 use super::{BindingWork, progress_condition, receipt, recorded_call, secret, unbind};
 use crate::{
-    api::{BoundInstance, Family, Instance, Need, Operation, Properties, Retired, names, options},
+    api::{BoundInstance, Family, Instance, Need, Operation, Properties, Reason, Retired, digest, names, options},
     instance::{Offer, policy},
-    order::{Call, Parameters},
-    runtime::{Halt, Outcome, Problem, blocked},
+    order::{Call, Parameters, Polled},
+    runtime::{Action, Halt, Outcome, Problem, blocked, return_if_requeued},
 };
 
-const FAILED: &str = "BindCallFailed";
+const FAILED: Reason = Reason::BindCallFailed;
 const MAX_RETIRED: usize = 32;
-
-pub(super) fn request_digest(properties: &Properties) -> String {
-    ids::digest(format!("{:?}", (&properties.parameter_checksum, &properties.rotation_request)))
-}
 
 pub(super) async fn instance(work: &BindingWork<'_>) -> Outcome<Instance> {
     let key = work.instance();
     work.objects()
         .get(&key)
         .await?
-        .ok_or_else(|| blocked("ReferencesNonexistentInstance", format!("{key} does not exist")))
+        .ok_or_else(|| blocked(Reason::ReferencesNonexistentInstance, format!("{key} does not exist")))
 }
 
 pub(super) fn record_instance(work: &mut BindingWork<'_>, instance: &Instance) {
@@ -43,21 +38,24 @@ async fn bindable_instance(work: &BindingWork<'_>) -> Outcome<(Instance, Offer)>
     let (key, status) = (instance.key(), &instance.status);
     policy::check_selected(work.objects(), &instance, namespace).await?;
     if work.exists_at_broker() && work.status.instance.iter().any(|bound| bound.external_id != status.external_id) {
-        return Err(blocked("ReferencesNonexistentInstance", format!("{key} is not the instance that was bound")));
+        return Err(blocked(
+            Reason::ReferencesNonexistentInstance,
+            format!("{key} is not the instance that was bound"),
+        ));
     }
     let is_usable = instance.is_provisioned() && status.service.is_some() && !status.unusable;
     let plan = instance.plans_at_broker().into_iter().next().filter(|_| is_usable);
-    let plan = plan.ok_or_else(|| blocked("ErrorInstanceNotReady", format!("{key} is not ready")))?;
+    let plan = plan.ok_or_else(|| blocked(Reason::ErrorInstanceNotReady, format!("{key} is not ready")))?;
     if instance.is_deleted() && !work.exists_at_broker() {
-        return Err(blocked("ErrorInstanceNotReady", format!("{key} is being deleted")));
+        return Err(blocked(Reason::ErrorInstanceNotReady, format!("{key} is being deleted")));
     }
     if status.async_op_in_progress {
-        return Err(blocked("ErrorAsyncOperationInProgress", format!("an operation on {key} is in progress")));
+        return Err(blocked(Reason::ErrorAsyncOperationInProgress, format!("an operation on {key} is in progress")));
     }
     let offer = Offer::require(work.objects(), &plan).await?;
     match offer.plan.spec.bindable.unwrap_or(offer.class.spec.bindable) {
         true => Ok((instance, offer)),
-        false => Err(blocked("ErrorNonbindableServiceClass", format!("{offer} takes no bindings"))),
+        false => Err(blocked(Reason::ErrorNonbindableServiceClass, format!("{offer} takes no bindings"))),
     }
 }
 
@@ -71,12 +69,16 @@ pub(super) fn asked(work: &BindingWork<'_>, parameters: Option<&Parameters>) -> 
     }
 }
 
-pub(super) async fn start(work: &mut BindingWork<'_>, parameters: Outcome<Parameters>, is_delivered: bool) -> Outcome {
+pub(super) async fn start(
+    work: &mut BindingWork<'_>,
+    parameters: Outcome<Parameters>,
+    is_delivered: bool,
+) -> Outcome<Action> {
     let in_use = work.status.external_properties.clone().filter(|_| work.is_bound());
     let properties = asked(work, parameters.as_ref().ok());
-    let was_refused = work.status.failed_request == request_digest(&properties);
+    let was_refused = work.status.failed_request == digest::bind_request(&properties);
     if was_refused && !work.is_bound() {
-        return Ok(());
+        return Ok(Action::Done);
     }
     if work.status.retired.len() >= MAX_RETIRED {
         return Err(blocked(FAILED, format!("{MAX_RETIRED} earlier bindings are still waiting to be unbound")));
@@ -104,7 +106,7 @@ pub(super) async fn start(work: &mut BindingWork<'_>, parameters: Outcome<Parame
     work.note(
         progress_condition(work),
         false,
-        "BindingRequestInFlight",
+        Reason::BindingRequestInFlight,
         "Binding request for ServiceBinding in-flight to Broker",
     );
     work.claim().await?;
@@ -138,7 +140,7 @@ async fn next_id(work: &mut BindingWork<'_>, instance: &Instance) -> Outcome<Str
     if is_shared && !work.objects().allows(order.user_info.as_ref(), "adopt", &work.key()).await? {
         let kind = Family::Instance.cluster_wide().name();
         return Err(blocked(
-            "AdoptionRefused",
+            Reason::AdoptionRefused,
             format!("giving an externalID for a {kind}'s binding needs the verb adopt"),
         ));
     }
@@ -170,7 +172,7 @@ async fn send(work: &BindingWork<'_>, call: &Call, request: &Request, is_retriev
     call.client.create(&call.target, request).await
 }
 
-async fn take_error(work: &mut BindingWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome {
+async fn take_error(work: &mut BindingWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome<Action> {
     let (problem, may_predate) = (work.problem(call, FAILED, error), work.status.may_predate);
     if error.has_status(409) && may_predate && work.is_flagged(options::ADOPT) {
         return receipt::take_over_unseen(work);
@@ -194,26 +196,27 @@ async fn take_error(work: &mut BindingWork<'_>, call: &Call, error: &Error, is_r
     Err(Halt::Blocked(problem))
 }
 
-pub(super) async fn resume(work: &mut BindingWork<'_>) -> Outcome {
+pub(super) async fn resume(work: &mut BindingWork<'_>) -> Outcome<Action> {
     let (id, user) = (work.status.pending_id.clone(), work.spec.order.user_info.clone());
     let call = recorded_call(work, &id, user.as_ref()).await?;
     follow(work, &call).await
 }
 
-async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome {
+async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome<Action> {
     let token = work.status.last_operation.clone();
-    let problem = match work.follow(call, false, (progress_condition(work), "Binding")).await? {
-        _ if work.is_deleted() => return Ok(()),
-        Err(failure) => Problem::new(FAILED, failure.message),
-        Ok(()) => match call.client.fetch(&call.target).await {
+    let problem = match work.follow(call, false, (progress_condition(work), Reason::Binding)).await? {
+        Polled::Running(wait) => return Ok(Action::requeue(wait)),
+        _ if work.is_deleted() => return Ok(Action::Done),
+        Polled::Failed(failure) => Problem::new(FAILED, failure.message),
+        Polled::Succeeded => match call.client.fetch(&call.target).await {
             Ok(Some(reply)) => return receipt::receive(work, reply).await,
             Ok(None) => {
-                Problem::new("FetchingBindingFailed", "the broker finished the binding and then did not show it")
+                Problem::new(Reason::FetchingBindingFailed, "the broker finished the binding and then did not show it")
             }
-            Err(error @ Error::TooLarge { .. }) => work.problem(call, "FetchingBindingFailed", &error),
+            Err(error @ Error::TooLarge { .. }) => work.problem(call, Reason::FetchingBindingFailed, &error),
             Err(error) => {
                 work.start_polling(token).await?;
-                return Err(Halt::Blocked(work.problem(call, "FetchingBindingFailed", &error)));
+                return Err(Halt::Blocked(work.problem(call, Reason::FetchingBindingFailed, &error)));
             }
         },
     };
@@ -223,21 +226,22 @@ async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome {
 
 /// A first bind stops here. A rotation goes on as a plain bind, since the application depends on it.
 pub(super) fn refuse(work: &mut BindingWork<'_>, problem: &Problem) {
-    let request = work.status.in_progress_properties.as_ref().map(request_digest).unwrap_or_default();
+    let request = work.status.in_progress_properties.as_ref().map(digest::bind_request).unwrap_or_default();
     match work.is_bound() {
-        true => work.status.failed_request = request,
-        false => work.give_up(request, "ServiceBindingReturnedFailure", &problem.message),
+        true => work.status.failed_request = request.into(),
+        false => work.give_up(request, Reason::ServiceBindingReturnedFailure, &problem.message),
     }
 }
 
 /// Unbinds what a failed bind may have left. The next attempt will have a new id.
-pub(super) async fn abandon_attempt(work: &mut BindingWork<'_>, problem: Problem) -> Outcome {
+pub(super) async fn abandon_attempt(work: &mut BindingWork<'_>, problem: Problem) -> Outcome<Action> {
     let orphan = Retired::due_now(std::mem::take(&mut work.status.pending_id));
     work.show(&Problem { condition: progress_condition(work), ..problem.clone() });
     work.status.end_operation();
     work.status.retired.insert(0, orphan);
     (work.status.in_progress_properties, work.status.first_id_spent) = (None, true);
     work.status.orphan_mitigation_in_progress = true;
-    work.achieve(unbind::MITIGATION, "ServiceBindingNeedsOrphanMitigation", &problem.message);
-    unbind::retire(work).await.and(Err(Halt::Blocked(problem)))
+    work.achieve(unbind::MITIGATION, Reason::ServiceBindingNeedsOrphanMitigation, &problem.message);
+    return_if_requeued!(unbind::retire(work).await?);
+    Err(Halt::Blocked(problem))
 }

@@ -12,12 +12,11 @@ use serde_json::Value;
 
 use super::{BindingWork, bind, recorded_call};
 use crate::{
-    api::{Class, Family, Instance, Key, Transform, options},
+    api::{Class, Family, Instance, Key, Reason, Transform, options},
     instance::policy,
-    runtime::{Halt, Outcome, blocked, vault},
+    runtime::{Action, Halt, Outcome, blocked, vault},
 };
 
-pub(super) const UNDELIVERABLE: &str = "ErrorInjectingBindResult";
 const MAX_KEY_LENGTH: usize = 253;
 const MAX_SECRET_BYTES: usize = 1 << 20;
 
@@ -66,27 +65,27 @@ pub(super) async fn fetch(work: &mut BindingWork<'_>) -> Outcome<Option<Kept>> {
     match call.client.fetch(&call.target).await {
         Ok(Some(reply)) if !reply.credentials.is_empty() => Kept::new(&id, reply).store(work).await.map(Some),
         Ok(_) => Ok(None),
-        Err(error) => Err(Halt::Blocked(work.problem(&call, "FetchingBindingFailed", &error))),
+        Err(error) => Err(Halt::Blocked(work.problem(&call, Reason::FetchingBindingFailed, &error))),
     }
 }
 
 /// An update of the instance may have changed the credentials.
-pub(super) async fn refresh(work: &mut BindingWork<'_>) -> Outcome {
+pub(super) async fn refresh(work: &mut BindingWork<'_>) -> Outcome<Action> {
     let (Some::<Instance>(instance), Some(seen)) = (work.objects().get(&work.instance()).await?, &work.status.instance)
     else {
-        return Ok(());
+        return Ok(Action::Done);
     };
     if instance.status.external_id != seen.external_id || instance.status.revision == seen.revision {
-        return Ok(());
+        return Ok(Action::Done);
     }
     policy::check_selected(work.objects(), &instance, work.namespace().unwrap_or_default()).await?;
     if fetch(work).await?.is_none() {
         let advice = format!("set the annotation {} for new ones", options::ROTATE);
         let message = format!("The instance was updated and its broker cannot show credentials again; {advice}");
-        work.tell(true, "CredentialsMayBeStale", &message);
+        work.tell(true, Reason::CredentialsMayBeStale, &message);
     }
     bind::record_instance(work, &instance);
-    Err(Halt::Later(std::time::Duration::ZERO))
+    Ok(Action::requeue(std::time::Duration::ZERO))
 }
 
 /// A value is JSON for as long as it can be, so that a JSONPath can look inside it.
@@ -133,7 +132,7 @@ pub(super) async fn entries(work: &BindingWork<'_>, kept: Kept) -> Outcome<Entri
             Some(key) => {
                 items.extend(read_source(work, &key).await?.into_iter().map(|(key, it)| (key, Item::Bytes(it.0))))
             }
-            None => apply(transform, &mut items).map_err(|cause| blocked(UNDELIVERABLE, cause))?,
+            None => apply(transform, &mut items).map_err(|cause| blocked(Reason::ErrorInjectingBindResult, cause))?,
         }
     }
     Ok(with_legal_keys(items))
@@ -143,10 +142,13 @@ pub(super) async fn entries(work: &BindingWork<'_>, kept: Kept) -> Outcome<Entri
 async fn read_source(work: &BindingWork<'_>, key: &Key) -> Outcome<Entries> {
     let is_foreign = key.namespace.as_deref() != work.namespace();
     if is_foreign && !work.objects().allows(work.spec.order.user_info.as_ref(), "get", key).await? {
-        return Err(blocked(UNDELIVERABLE, format!("the binding's user may not read {key}")));
+        return Err(blocked(Reason::ErrorInjectingBindResult, format!("the binding's user may not read {key}")));
     }
     let secret: Option<Secret> = work.objects().get(key).await?;
-    Ok(secret.ok_or_else(|| blocked(UNDELIVERABLE, format!("{key} does not exist")))?.data.unwrap_or_default())
+    Ok(secret
+        .ok_or_else(|| blocked(Reason::ErrorInjectingBindResult, format!("{key} does not exist")))?
+        .data
+        .unwrap_or_default())
 }
 
 fn apply(transform: &Transform, items: &mut BTreeMap<String, Item>) -> Result<(), String> {

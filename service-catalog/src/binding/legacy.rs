@@ -6,33 +6,33 @@ use jiff::Timestamp;
 
 use super::{BindingWork, bind};
 use crate::{
-    api::{Need, Operation, Retired, options},
+    api::{Need, Operation, Reason, Retired, digest, options},
     order::Parameters,
-    runtime::{Halt, Outcome, blocked},
+    runtime::{Action, Outcome, blocked},
 };
 
-pub(super) async fn adopt(work: &mut BindingWork<'_>, parameters: Option<&Parameters>) -> Outcome {
+pub(super) async fn adopt(work: &mut BindingWork<'_>, parameters: Option<&Parameters>) -> Outcome<Action> {
     let was_bound = work.status.is("Ready") || work.status.external_properties.is_some();
     if work.status.service.is_some()
         || work.status.unbind_status == Need::Succeeded
         || !(was_bound || work.exists_at_broker())
     {
-        return Ok(());
+        return Ok(Action::Done);
     }
     let instance = bind::instance(work).await?;
     // The instance wakes its bindings when it is taken over. One that works must not look broken meanwhile.
     if instance.status.service.is_none() && was_bound && !work.is_deleted() {
-        return Err(Halt::Later(Duration::from_mins(1)));
+        return Ok(Action::requeue(Duration::from_mins(1)));
     }
     if instance.status.service.is_none() {
-        return Err(blocked("ErrorInstanceRefsUnresolved", format!("{} is not yet taken over", instance.key())));
+        return Err(blocked(Reason::ErrorInstanceRefsUnresolved, format!("{} is not yet taken over", instance.key())));
     }
     bind::record_instance(work, &instance);
     let (id, is_orphan) = (work.spec.order.external_id.clone(), work.status.orphan_mitigation_in_progress);
     let mut asked = parameters.map(Parameters::properties);
     asked.iter_mut().for_each(|it| it.rotation_request = work.annotation(options::ROTATE).map(str::to_owned));
     if work.status.is("Failed") {
-        work.status.failed_request = asked.as_ref().map(bind::request_digest).unwrap_or_default();
+        work.status.failed_request = asked.as_ref().map(digest::bind_request).unwrap_or_default().into();
     }
     if was_bound && !is_orphan {
         // The original did not watch Secrets, and taking over must not rotate for a change that it had ignored.
@@ -47,5 +47,6 @@ pub(super) async fn adopt(work: &mut BindingWork<'_>, parameters: Option<&Parame
             if work.status.async_op_in_progress { Operation::Unbind } else { Operation::None };
     }
     (work.status.unbind_status, work.status.first_id_spent) = (Need::Required, true);
-    work.save().await
+    work.save().await?;
+    Ok(Action::Done)
 }

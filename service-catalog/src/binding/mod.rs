@@ -15,11 +15,10 @@ use client_osb::Target;
 use jiff::Timestamp;
 
 use self::credentials::Kept;
-pub(crate) use self::receipt::{NO_CREDENTIALS, RENEWED};
 use crate::{
-    api::{BindingDetails, BindingSpec, Operation, Tracked, User},
+    api::{BindingDetails, BindingSpec, Operation, Reason, Tracked, User},
     order::{Call, Parameters},
-    runtime::{Outcome, Work, blocked, vault},
+    runtime::{Action, Outcome, Work, blocked, return_if_requeued, vault},
 };
 
 type BindingWork<'a> = Work<'a, BindingSpec, Tracked<BindingDetails>>;
@@ -27,7 +26,7 @@ type BindingWork<'a> = Work<'a, BindingSpec, Tracked<BindingDetails>>;
 /// While a Secret holds working credentials, trouble with the next or the last ones shows here and not in `Ready`.
 const ROTATED: &str = "Rotated";
 
-pub(crate) async fn reconcile(work: &mut BindingWork<'_>) -> Outcome {
+pub(crate) async fn reconcile(work: &mut BindingWork<'_>) -> Outcome<Action> {
     // These are read first because a broker's words may quote them.
     let order = work.spec.order.clone();
     let parameters = work.gather(&order).await;
@@ -36,7 +35,7 @@ pub(crate) async fn reconcile(work: &mut BindingWork<'_>) -> Outcome {
     if work.is_deleted() {
         return unbind::delete(work).await;
     }
-    legacy::adopt(work, parameters.as_ref().ok()).await?;
+    return_if_requeued!(legacy::adopt(work, parameters.as_ref().ok()).await?);
     work.status.observed_generation = work.generation();
     if let Some(kept) = kept.as_ref().filter(|kept| kept.id == work.status.pending_id) {
         return receipt::take_into_use(work, kept);
@@ -44,13 +43,13 @@ pub(crate) async fn reconcile(work: &mut BindingWork<'_>) -> Outcome {
     let is_delivered = work.is_bound() && secret::deliver(work, kept).await?;
     let outcome = advance(work, parameters, is_delivered).await;
     if work.status.expires_at.is_some_and(|end| end <= Timestamp::now()) {
-        work.note("Ready", false, "CredentialsExpired", "the credentials have expired and are not yet replaced");
+        work.note("Ready", false, Reason::CredentialsExpired, "the credentials have expired and are not yet replaced");
     }
     let is_usable = work.is_bound() && work.status.is("Ready");
     outcome.map_err(|halt| if is_usable { halt.under(ROTATED) } else { halt })
 }
 
-async fn advance(work: &mut BindingWork<'_>, parameters: Outcome<Parameters>, is_delivered: bool) -> Outcome {
+async fn advance(work: &mut BindingWork<'_>, parameters: Outcome<Parameters>, is_delivered: bool) -> Outcome<Action> {
     let is_due = rotation::is_due(work, parameters.as_ref().ok())?;
     let refusal = receipt::standing_refusal(work, &bind::asked(work, parameters.as_ref().ok()));
     if work.status.async_op_in_progress && work.status.current_operation == Operation::Bind {
@@ -60,21 +59,23 @@ async fn advance(work: &mut BindingWork<'_>, parameters: Outcome<Parameters>, is
     let retired = unbind::retire(work).await;
     let wants_another = ((!is_delivered || is_due) && refusal.is_none()) || !work.status.pending_id.is_empty();
     let is_mitigating = work.status.orphan_mitigation_in_progress && work.status.async_op_in_progress;
-    if retired.is_err() && (!work.is_bound() || is_mitigating || !wants_another) {
+    let is_retiring = !matches!(retired, Ok(Action::Done));
+    if is_retiring && (!work.is_bound() || is_mitigating || !wants_another) {
         return retired;
     }
     if wants_another {
         // An unbind that is still running is sent again later.
         work.status.stop_polling();
-        return bind::start(work, parameters, is_delivered).await.and(retired);
+        return_if_requeued!(bind::start(work, parameters, is_delivered).await?);
+        return retired;
     }
-    credentials::refresh(work).await?;
+    return_if_requeued!(credentials::refresh(work).await?);
     match refusal {
         Some(problem) => work.show(&problem),
         None if work.status.is(ROTATED) => {}
         None => work.status.clear(ROTATED),
     }
-    Ok(())
+    Ok(Action::Done)
 }
 
 /// The condition that shows the progress of a call.
@@ -84,7 +85,7 @@ fn progress_condition(work: &BindingWork) -> &'static str {
 
 /// One of the OSB bindings, as the status records it.
 async fn recorded_call(work: &mut BindingWork<'_>, id: &str, user: Option<&User>) -> Outcome<Call> {
-    let missing = || blocked("ReferencesNonexistentInstance", "the status names no instance");
+    let missing = || blocked(Reason::ReferencesNonexistentInstance, "the status names no instance");
     let instance = work.status.instance.clone().ok_or_else(missing)?;
     let (instance_id, plan_id, binding_id) = (instance.external_id, instance.plan_id, Some(id.to_owned()));
     work.call(&work.recorded_service()?, Target { instance_id, binding_id, plan_id, ..Default::default() }, user).await

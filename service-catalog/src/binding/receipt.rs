@@ -10,20 +10,19 @@ use super::{
     credentials::{self, Kept},
 };
 use crate::{
-    api::{Properties, RefusedRotation, Retired},
-    runtime::{Halt, Outcome, Problem, vault},
+    api::{Properties, Reason, RefusedRotation, Retired, digest},
+    runtime::{Action, Halt, Outcome, Problem, vault},
 };
 
-pub(crate) const NO_CREDENTIALS: &str = "NoCredentials";
-pub(crate) const RENEWED: &str = "CredentialsRenewed";
-const REFUSED: &str = "RotationRefused";
+const REFUSED: Reason = Reason::RotationRefused;
 
-pub(super) async fn receive(work: &mut BindingWork<'_>, reply: Reply) -> Outcome {
+pub(super) async fn receive(work: &mut BindingWork<'_>, reply: Reply) -> Outcome<Action> {
     if reply.credentials.is_empty() {
-        let problem = Problem::new(NO_CREDENTIALS, "the broker finished the binding and gave no credentials");
-        let request = work.status.in_progress_properties.as_ref().map(bind::request_digest);
+        let problem = Problem::new(Reason::NoCredentials, "the broker finished the binding and gave no credentials");
+        let request = work.status.in_progress_properties.as_ref().map(digest::bind_request);
+        let has_failed_before = request.is_some_and(|request| work.status.failed_request == request);
         // A plain bind has now had its chance too. Credentials with a deadline are worth asking for again and again.
-        if request.as_ref() == Some(&work.status.failed_request) && !super::rotation::has_deadline(work) {
+        if has_failed_before && !super::rotation::has_deadline(work) {
             refuse_rotation(work, &problem.message);
         }
         bind::refuse(work, &problem);
@@ -76,26 +75,30 @@ pub(super) fn standing_refusal(work: &BindingWork<'_>, asked: &Properties) -> Op
 }
 
 /// The broker has the binding and will not show it. Its restored Secret serves, or else it gets a successor.
-pub(super) fn take_over_unseen(work: &mut BindingWork<'_>) -> Outcome {
+pub(super) fn take_over_unseen(work: &mut BindingWork<'_>) -> Outcome<Action> {
     take_into_use(work, &Kept::default())
 }
 
 /// The next reconcile writes the Secret.
-pub(super) fn take_into_use(work: &mut BindingWork<'_>, kept: &Kept) -> Outcome {
+pub(super) fn take_into_use(work: &mut BindingWork<'_>, kept: &Kept) -> Outcome<Action> {
     let id = std::mem::take(&mut work.status.pending_id);
     let (external_id, expires_at) = (std::mem::replace(&mut work.status.external_id, id), work.status.expires_at);
     if kept.is_renewal {
         work.status.retired.push(Retired { external_id, unbind_at: expires_at, expires_at, is_duplicate: true });
-        work.achieve(ROTATED, RENEWED, "the broker gave the same credentials again, with a later expiry");
+        work.achieve(
+            ROTATED,
+            Reason::CredentialsRenewed,
+            "the broker gave the same credentials again, with a later expiry",
+        );
     } else if !external_id.is_empty() {
         work.status.retired.iter_mut().for_each(|old| old.is_duplicate = false);
         work.status.retired.push(Retired { external_id, expires_at, ..Default::default() });
-        work.achieve(ROTATED, "CredentialsRotated", "The broker issued new credentials");
+        work.achieve(ROTATED, Reason::CredentialsRotated, "The broker issued new credentials");
     }
     work.status.end_operation();
     work.status.external_properties = work.status.in_progress_properties.take();
     (work.status.renew_before, work.status.expires_at) = (kept.renew_before, kept.expires_at);
     (work.status.bound_at, work.status.first_id_spent, work.status.may_predate) = (Some(Timestamp::now()), true, false);
     (work.status.failed_request, work.status.refused_rotation) = (String::new(), None);
-    Err(Halt::Later(Duration::ZERO))
+    Ok(Action::requeue(Duration::ZERO))
 }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::BindingWork;
 use crate::{
-    api::{Binding, options},
+    api::{Binding, Reason, options},
     order::Parameters,
     runtime::{Outcome, blocked},
 };
@@ -56,7 +56,7 @@ impl Schedule {
 }
 
 pub(super) fn schedule(work: &BindingWork) -> Outcome<Schedule> {
-    Schedule::of(work).map_err(|cause| blocked("InvalidRotationSchedule", cause))
+    Schedule::of(work).map_err(|cause| blocked(Reason::InvalidRotationSchedule, cause))
 }
 
 pub(super) fn has_deadline(binding: &Binding) -> bool {

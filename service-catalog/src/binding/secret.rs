@@ -5,12 +5,12 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 use super::{
-    BindingWork, NO_CREDENTIALS,
-    credentials::{self, Kept, UNDELIVERABLE},
+    BindingWork,
+    credentials::{self, Kept},
     rotation,
 };
 use crate::{
-    api::options,
+    api::{Reason, options},
     runtime::{Outcome, Problem, blocked, vault},
 };
 
@@ -28,9 +28,10 @@ fn is_own(work: &BindingWork, secret: &Secret) -> bool {
 /// The Secret, if it exists. Fails if the name is another's.
 pub(super) async fn existing(work: &BindingWork<'_>) -> Outcome<Option<Secret>> {
     match work.objects().get(&work.secret()).await? {
-        Some(secret) if !is_own(work, &secret) => {
-            Err(blocked(UNDELIVERABLE, format!("{} exists and does not belong to this binding", work.secret())))
-        }
+        Some(secret) if !is_own(work, &secret) => Err(blocked(
+            Reason::ErrorInjectingBindResult,
+            format!("{} exists and does not belong to this binding", work.secret()),
+        )),
         secret => Ok(secret),
     }
 }
@@ -47,16 +48,21 @@ pub(super) async fn deliver(work: &mut BindingWork<'_>, kept: Option<Kept>) -> O
         (None, None) => credentials::fetch(work).await?,
     };
     let Some(kept) = kept else {
-        work.note("Ready", false, UNDELIVERABLE, "the Secret is gone and the broker cannot show its credentials again");
+        work.note(
+            "Ready",
+            false,
+            Reason::ErrorInjectingBindResult,
+            "the Secret is gone and the broker cannot show its credentials again",
+        );
         return Ok(false);
     };
     if kept.is_empty() {
-        work.show(&Problem::new(NO_CREDENTIALS, "the broker gave no credentials"));
+        work.show(&Problem::new(Reason::NoCredentials, "the broker gave no credentials"));
         return Ok(false);
     }
     let entries = credentials::entries(work, kept).await?;
     if write(work, existing, entries).await? && work.status.is("Ready") {
-        work.tell(false, "SecretWritten", &format!("{} was brought up to date", work.secret()));
+        work.tell(false, Reason::SecretWritten, &format!("{} was brought up to date", work.secret()));
     }
     let (order, schedule) = (work.spec.order.clone(), rotation::schedule(work)?);
     for old in work.status.retired.iter_mut().filter(|old| old.unbind_at.is_none() && !old.is_duplicate) {
@@ -64,7 +70,7 @@ pub(super) async fn deliver(work: &mut BindingWork<'_>, kept: Option<Kept>) -> O
     }
     (work.status.binding, work.status.reconciled_generation) = (json!({"name": work.secret().name}), work.generation());
     if work.status.expires_at.is_none_or(|end| end > Timestamp::now()) {
-        work.achieve("Ready", "InjectedBindResult", "Injected bind result");
+        work.achieve("Ready", Reason::InjectedBindResult, "Injected bind result");
     }
     work.publish_id(&order).await?;
     work.save().await.map(|()| true)
@@ -100,8 +106,10 @@ async fn write(work: &BindingWork<'_>, existing: Option<Secret>, entries: creden
     };
     match written {
         Ok(true) => Ok(true),
-        Ok(false) => Err(blocked(UNDELIVERABLE, format!("{key} was just made by someone else"))),
-        Err(error) if error.is_refusal() => Err(blocked(UNDELIVERABLE, work.redactor.redact(&error.to_string()))),
+        Ok(false) => Err(blocked(Reason::ErrorInjectingBindResult, format!("{key} was just made by someone else"))),
+        Err(error) if error.is_refusal() => {
+            Err(blocked(Reason::ErrorInjectingBindResult, work.redactor.redact(&error.to_string())))
+        }
         Err(error) => Err(error.into()),
     }
 }

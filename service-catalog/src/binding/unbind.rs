@@ -4,10 +4,10 @@ use jiff::Timestamp;
 
 use super::{BindingWork, bind, legacy, progress_condition, recorded_call, secret};
 use crate::{
-    api::{Need, Operation, Retired, User},
+    api::{Need, Operation, Reason, Retired, User},
     instance::abandoned,
     order::{ADOPTABLE, Departure, Interruption, deleting_user, departure},
-    runtime::{Halt, Outcome, blocked, vault},
+    runtime::{Action, Halt, Outcome, blocked, return_if_requeued, vault},
 };
 
 pub(super) const MITIGATION: &str = "OrphanMitigation";
@@ -17,8 +17,8 @@ pub(super) fn update_need(work: &mut BindingWork<'_>) {
     work.status.unbind_status = if exists { Need::Required } else { Need::NotRequired };
 }
 
-/// Unbinds each earlier binding whose time has come. After an orphan it halts, so that the next bind waits.
-pub(super) async fn retire(work: &mut BindingWork<'_>) -> Outcome {
+/// Unbinds each earlier binding whose time has come. After an orphan it fails, so that the next bind waits.
+pub(super) async fn retire(work: &mut BindingWork<'_>) -> Outcome<Action> {
     // An alarm for one that is dealt with here would cut the back-off short.
     let now = Timestamp::now();
     let times: Vec<_> = work.status.retired.iter().filter_map(|old| old.unbind_at).filter(|time| *time > now).collect();
@@ -27,36 +27,40 @@ pub(super) async fn retire(work: &mut BindingWork<'_>) -> Outcome {
     while let Some(index) = work.status.retired.iter().position(is_due) {
         // Nobody asks for this unbind, so the broker is told of no user.
         work.status.retired[..=index].rotate_right(1);
-        unbind_first(work, None).await?;
+        return_if_requeued!(unbind_first(work, None).await?);
         update_need(work);
         if std::mem::take(&mut work.status.orphan_mitigation_in_progress) {
             let cause =
                 work.status.condition(MITIGATION).map(|condition| condition.message.clone()).unwrap_or_default();
             work.status.clear(MITIGATION);
-            work.tell(false, "OrphanMitigationSuccessful", "Orphan mitigation was completed successfully");
-            return Err(blocked("BindCallFailed", cause));
+            work.tell(false, Reason::OrphanMitigationSuccessful, "Orphan mitigation was completed successfully");
+            return Err(blocked(Reason::BindCallFailed, cause));
         }
     }
-    Ok(())
+    Ok(Action::Done)
 }
 
-async fn unbind_first(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome {
-    let Some(id) = work.status.retired.first().map(|old| old.external_id.clone()) else { return Ok(()) };
+async fn unbind_first(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome<Action> {
+    let Some(id) = work.status.retired.first().map(|old| old.external_id.clone()) else { return Ok(Action::Done) };
     let call = recorded_call(work, &id, user).await?;
     work.status.current_operation = Operation::Unbind;
-    let failed = if work.status.orphan_mitigation_in_progress { "OrphanMitigationFailed" } else { "UnbindCallFailed" };
-    work.remove(&call, (progress_condition(work), "Unbinding"), failed).await?;
+    let failed = if work.status.orphan_mitigation_in_progress {
+        Reason::OrphanMitigationFailed
+    } else {
+        Reason::UnbindCallFailed
+    };
+    return_if_requeued!(work.remove(&call, (progress_condition(work), Reason::Unbinding), failed).await?);
     work.status.end_operation();
     work.status.retired.remove(0);
-    Ok(())
+    Ok(Action::Done)
 }
 
-pub(super) async fn delete(work: &mut BindingWork<'_>) -> Outcome {
+pub(super) async fn delete(work: &mut BindingWork<'_>) -> Outcome<Action> {
     let user = deleting_user(work);
     let departure = departure(work, user.as_ref()).await?;
     secret::eject(work, departure == Departure::Uninstalled).await?;
     if departure == Departure::Orderly {
-        unbind_all(work, user.as_ref()).await?;
+        return_if_requeued!(unbind_all(work, user.as_ref()).await?);
     } else {
         if departure == Departure::Abandoned {
             abandon(work, user.as_ref()).await?;
@@ -86,29 +90,32 @@ async fn abandon(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome {
 }
 
 /// Unbinds the binding that is still being made, or waits for it if the broker will not have that.
-async fn interrupt_bind(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome {
+async fn interrupt_bind(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome<Action> {
     let external_id = work.status.pending_id.clone();
     let call = recorded_call(work, &external_id, user).await?;
-    match work.interrupt(&call, Operation::Unbind, "UnbindCallFailed").await? {
+    match work.interrupt(&call, Operation::Unbind, Reason::UnbindCallFailed).await? {
         Interruption::Refused => return bind::resume(work).await,
         Interruption::Accepted => work.status.retired.insert(0, Retired { external_id, ..Default::default() }),
         Interruption::Done => {}
     }
     work.status.pending_id.clear();
-    work.save().await
+    work.save().await?;
+    Ok(Action::Done)
 }
 
-async fn unbind_all(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome {
+async fn unbind_all(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome<Action> {
     match legacy::adopt(work, None).await {
         // The original's record of an instance that is gone leaves nothing to call.
-        Err(Halt::Blocked(problem)) if problem.reason == "ReferencesNonexistentInstance" => return Ok(()),
-        adopted => adopted?,
+        Err(Halt::Blocked(problem)) if problem.reason == Reason::ReferencesNonexistentInstance => {
+            return Ok(Action::Done);
+        }
+        adopted => return_if_requeued!(adopted?),
     }
     if !work.exists_at_broker() {
-        return Ok(());
+        return Ok(Action::Done);
     }
     if work.status.async_op_in_progress && work.status.current_operation == Operation::Bind {
-        interrupt_bind(work, user).await?;
+        return_if_requeued!(interrupt_bind(work, user).await?);
     }
     work.status.clear("Failed");
     let status = &mut work.status;
@@ -118,15 +125,15 @@ async fn unbind_all(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome 
             status.set(
                 "Ready",
                 Some(false),
-                "UnbindingRequestInFlight",
+                Reason::UnbindingRequestInFlight,
                 "Unbind request for ServiceBinding in-flight to Broker",
             );
         }
     }
     while !work.status.retired.is_empty() {
-        unbind_first(work, user).await?;
+        return_if_requeued!(unbind_first(work, user).await?);
     }
     (work.status.unbind_status, work.status.external_properties) = (Need::Succeeded, None);
-    work.tell(false, "UnboundSuccessfully", "The binding was deleted successfully");
-    Ok(())
+    work.tell(false, Reason::UnboundSuccessfully, "The binding was deleted successfully");
+    Ok(Action::Done)
 }

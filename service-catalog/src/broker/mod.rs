@@ -10,8 +10,8 @@ use client_osb::Catalog;
 use jiff::Timestamp;
 
 use crate::{
-    api::{BrokerDetails, BrokerSpec, options},
-    runtime::{Halt, Outcome, Problem, Work, blocked, connection, listed},
+    api::{BrokerDetails, BrokerSpec, Reason, options},
+    runtime::{Action, Halt, Outcome, Problem, Work, blocked, connection, listed},
 };
 
 pub(crate) use removal::clear_up;
@@ -29,7 +29,7 @@ const CLUSTER_LIMITS: Limits = Limits { bytes: 32 << 20, entries: 50_000 };
 const NAMESPACE_LIMITS: Limits = Limits { bytes: 8 << 20, entries: 3_000 };
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(crate) async fn reconcile(work: &mut BrokerWork<'_>) -> Outcome {
+pub(crate) async fn reconcile(work: &mut BrokerWork<'_>) -> Outcome<Action> {
     if work.is_deleted() {
         let hold = match removal::delete_broker(work).await {
             Err(Halt::Blocked(hold)) => Problem { condition: "Deleted", ..hold },
@@ -41,7 +41,8 @@ pub(crate) async fn reconcile(work: &mut BrokerWork<'_>) -> Outcome {
         return serve(work).await.and(Err(Halt::Blocked(hold)));
     }
     work.restore_finalizer().await?;
-    serve(work).await
+    serve(work).await?;
+    Ok(Action::Done)
 }
 
 async fn serve(work: &mut BrokerWork<'_>) -> Outcome {
@@ -50,7 +51,7 @@ async fn serve(work: &mut BrokerWork<'_>) -> Outcome {
     if let Err(Halt::Blocked(problem)) = &outcome {
         let since = *work.status.operation_start_time.get_or_insert_with(Timestamp::now);
         if Timestamp::now().duration_since(since).unsigned_abs() > work.context.settings.operation_timeout {
-            work.note("Failed", true, "ErrorReconciliationRetryTimeout", &problem.message);
+            work.note("Failed", true, Reason::ErrorReconciliationRetryTimeout, &problem.message);
         }
     }
     outcome
@@ -90,7 +91,7 @@ async fn relist(work: &mut BrokerWork<'_>) -> Outcome {
 
 fn next_relist(work: &BrokerWork) -> Outcome<Option<Timestamp>> {
     let given = work.spec.relist_duration.as_deref().map(|text| options::duration("spec.relistDuration", text));
-    let interval = given.transpose().map_err(|cause| blocked("ErrorFetchingCatalog", cause))?;
+    let interval = given.transpose().map_err(|cause| blocked(Reason::ErrorFetchingCatalog, cause))?;
     let interval = interval.unwrap_or(work.context.settings.relist_interval).max(SHORTEST_INTERVAL);
     let last = work.status.last_catalog_retrieval_time.filter(|_| work.spec.relist_behavior != "Manual");
     Ok(last.and_then(|last| last.checked_add(interval).ok()))
@@ -111,7 +112,7 @@ async fn fetch(
     let client = work.context.connections.client(work.context, work, login).await?.with_refresh(wants_refresh);
     let fetched = client.negotiate_catalog(etag, limits(work).bytes).await;
     let (version, catalog) = fetched.map_err(|error| {
-        let problem = Problem::new("ErrorFetchingCatalog", work.redactor.redact(&error.to_string()));
+        let problem = Problem::new(Reason::ErrorFetchingCatalog, work.redactor.redact(&error.to_string()));
         Halt::Blocked(Problem { retry_after: error.retry_after(), ..problem })
     })?;
     work.status.osb_version = version.to_owned();
@@ -119,7 +120,7 @@ async fn fetch(
 }
 
 async fn store(work: &mut BrokerWork<'_>, mut catalog: Catalog) -> Outcome {
-    let unusable = |cause| blocked("ErrorSyncingCatalog", cause);
+    let unusable = |cause| blocked(Reason::ErrorSyncingCatalog, cause);
     Restrictions::parse(work).map_err(unusable)?.apply(&mut catalog.offerings);
     let (count, limit) = (catalog.offerings.iter().map(|it| 1 + it.plans.len()).sum::<usize>(), limits(work).entries);
     if count > limit {
@@ -134,6 +135,6 @@ async fn store(work: &mut BrokerWork<'_>, mut catalog: Catalog) -> Outcome {
     if !skipped.is_empty() {
         message += &format!(" Left out: {}.", work.redactor.redact(&listed(&skipped)));
     }
-    work.achieve("Ready", "FetchedCatalog", &message);
+    work.achieve("Ready", Reason::FetchedCatalog, &message);
     Ok(())
 }

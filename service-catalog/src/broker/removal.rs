@@ -6,9 +6,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{BrokerWork, mirror};
 use crate::{
-    api::{Binding, Family, Instance, Key},
+    api::{Binding, Family, Instance, Key, Reason},
     order::{Departure, departure},
-    runtime::{Context, Objects, Outcome, blocked, listed, vault},
+    runtime::{Action, Context, Objects, Outcome, blocked, listed, vault},
 };
 
 const DELETES_AT_ONCE: usize = 8;
@@ -46,13 +46,13 @@ pub(super) async fn prune(work: &mut BrokerWork<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) async fn delete_broker(work: &mut BrokerWork<'_>) -> Outcome {
+pub(super) async fn delete_broker(work: &mut BrokerWork<'_>) -> Outcome<Action> {
     let (departure, entries) = (departure(work, None).await?, entries(work.objects(), &work.key(), true).await?);
     if departure == Departure::Orderly {
         let users = users(work, &entries).await?;
         if !users.is_empty() {
             return Err(blocked(
-                "BrokerInUse",
+                Reason::BrokerInUse,
                 format!("the broker will be deleted when these are: {}", listed(&users)),
             ));
         }
@@ -63,18 +63,22 @@ pub(super) async fn delete_broker(work: &mut BrokerWork<'_>) -> Outcome {
     work.give_up_turn();
     delete_all(work.objects(), &entries).await?;
     vault::discard_logins(work.context, &work.key()).await?;
-    let reason =
-        if work.namespace().is_some() { "DeletedSuccessfully" } else { "DeletedClusterServiceBrokerSuccessfully" };
+    let reason = if work.namespace().is_some() {
+        Reason::DeletedSuccessfully
+    } else {
+        Reason::DeletedClusterServiceBrokerSuccessfully
+    };
     work.tell(false, reason, "The broker was deleted successfully.");
     work.release().await
 }
 
 /// Removes what a broker left whose finalizer was taken away.
-pub(crate) async fn clear_up(context: &Context, broker: &Key) -> Outcome {
+pub(crate) async fn clear_up(context: &Context, broker: &Key) -> Outcome<Action> {
     context.connections.forget(broker);
     context.take_relist_request(broker);
     delete_all(&context.objects, &entries(&context.objects, broker, false).await?).await?;
-    vault::discard_logins(context, broker).await
+    vault::discard_logins(context, broker).await?;
+    Ok(Action::Done)
 }
 
 /// The instances that the broker has, or else the bindings that outlived theirs.

@@ -17,7 +17,7 @@ use tokio::{sync::Semaphore, time::Instant};
 use crate::{
     api::{Family, Key},
     binding, broker, instance,
-    runtime::{Context, Finished, Halt, Work},
+    runtime::{Action, Context, Finished, Halt, Work},
 };
 
 /// A reconcile gives up its turn before it calls a broker, so a slow broker keeps nobody else waiting.
@@ -82,7 +82,7 @@ async fn reconcile(context: &Context, turns: &Semaphore, key: Key) -> (Key, Fini
 /// A policy is woken by every entry that a relist writes.
 fn needs_rest(key: &Key, finished: &Finished) -> bool {
     let has_failed = match &finished.outcome {
-        Ok(()) | Err(Halt::Later(_)) => false,
+        Ok(_) | Err(Halt::Paused(_)) => false,
         Err(Halt::Cluster(error)) => !error.has_code(409),
         Err(Halt::Blocked(_)) => true,
     };
@@ -97,11 +97,11 @@ fn delay(key: &Key, finished: Finished, failures: &mut HashMap<Key, u32>) -> Opt
         (FIRST_RETRY * (1 << (*count - 1).min(16))).min(longest).mul_f64(rand::random_range(1.0..1.2))
     };
     let delay = match finished.outcome {
-        Ok(()) => {
+        Ok(Action::Done) => {
             failures.remove(key);
             RESYNC
         }
-        Err(Halt::Later(delay)) => delay,
+        Ok(Action::Requeue(delay)) | Err(Halt::Paused(delay)) => delay,
         Err(Halt::Blocked(problem)) => back_off().max(problem.retry_after.unwrap_or_default()),
         Err(Halt::Cluster(error)) if error.has_code(409) => AFTER_CONFLICT,
         Err(Halt::Cluster(error)) => {
@@ -110,4 +110,28 @@ fn delay(key: &Key, finished: Finished, failures: &mut HashMap<Key, u32>) -> Opt
         }
     };
     (!finished.is_gone).then_some(finished.alarm.map_or(delay, |alarm| alarm.min(delay)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        api::Reason,
+        runtime::{Outcome, blocked},
+    };
+
+    #[test]
+    fn only_a_reconcile_that_is_done_ends_the_back_off() {
+        let (key, mut failures) = (Key::new(Family::Instance, Some("team"), "db"), HashMap::new());
+        let mut after = |outcome: Outcome<Action>| {
+            delay(&key, Finished { outcome, alarm: None, is_gone: false, has_called: true }, &mut failures).unwrap()
+        };
+        let failure = || Err(blocked(Reason::ProvisionCallFailed, "down"));
+
+        assert!((FIRST_RETRY..FIRST_RETRY * 2).contains(&after(failure())));
+        assert_eq!(after(Ok(Action::requeue(Duration::ZERO))), Duration::ZERO);
+        assert!((FIRST_RETRY * 2..FIRST_RETRY * 4).contains(&after(failure())));
+        assert_eq!(after(Ok(Action::Done)), RESYNC);
+        assert!((FIRST_RETRY..FIRST_RETRY * 2).contains(&after(failure())));
+    }
 }

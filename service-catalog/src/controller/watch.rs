@@ -7,10 +7,7 @@ use kube::{
     Api, Resource, ResourceExt,
     api::{DynamicObject, PartialObjectMeta},
     core::ApiResource,
-    runtime::{
-        WatchStreamExt,
-        watcher::{self, Event},
-    },
+    runtime::{WatchStreamExt, watcher, watcher::Event},
 };
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;

@@ -12,7 +12,7 @@ use super::InstanceWork;
 use crate::{
     api::{Binding, Instance},
     order::Call,
-    runtime::{ABANDONED_BINDINGS, Halt, Objects, Outcome},
+    runtime::{ABANDONED_BINDINGS, Action, Objects, Outcome},
 };
 
 /// Keeps those who may bind to a shared instance from filling its status.
@@ -38,7 +38,7 @@ pub(crate) async fn note(objects: &Objects, binding: &Binding, ids: &[String], r
 }
 
 /// Has the broker forget them. If it does not answer, the deprovision that follows will say so.
-pub(super) async fn forget(work: &InstanceWork<'_>, call: &Call) -> Outcome {
+pub(super) async fn forget(work: &InstanceWork<'_>, call: &Call) -> Outcome<Action> {
     let mut settled = Map::new();
     for (id, reason) in &work.status.abandoned_bindings {
         let target = Target { binding_id: Some(id.clone()), ..call.target.clone() };
@@ -48,8 +48,8 @@ pub(super) async fn forget(work: &InstanceWork<'_>, call: &Call) -> Outcome {
         settled.insert(id.clone(), Value::Null);
     }
     if settled.is_empty() {
-        return Ok(());
+        return Ok(Action::Done);
     }
     write(work.objects(), work, settled).await?;
-    Err(Halt::Later(Duration::ZERO))
+    Ok(Action::requeue(Duration::ZERO))
 }

@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 
 use super::offer::{Found, find};
 use crate::{
-    api::{Class, Family, Key, Plan, Policy, PolicySpec, Spec},
-    runtime::{Header, Objects, Outcome, Problem, Work, listed},
+    api::{Class, Family, Key, Plan, Policy, PolicySpec, Reason, Spec},
+    runtime::{Action, Header, Objects, Outcome, Problem, Work, listed},
 };
 
 async fn named<S: Spec + Default + DeserializeOwned>(objects: &Objects, name: &str) -> Outcome<Vec<Found<S>>> {
@@ -47,11 +47,11 @@ pub(crate) async fn mistake(objects: &Objects, policy: &Policy) -> Outcome<Optio
     Ok((!unknown.is_empty()).then(|| format!("nothing matches {}, so that guards nothing; {advice}", listed(&unknown))))
 }
 
-pub(crate) async fn reconcile(work: &mut Work<'_, PolicySpec, BTreeMap<String, String>>) -> Outcome {
+pub(crate) async fn reconcile(work: &mut Work<'_, PolicySpec, BTreeMap<String, String>>) -> Outcome<Action> {
     match mistake(work.objects(), work).await? {
-        Some(message) => work.show(&Problem::new("NameMatchesNothing", message)),
-        None => work.achieve("Ready", "NamesMatch", "Every broker, class and plan that it names exists"),
+        Some(message) => work.show(&Problem::new(Reason::NameMatchesNothing, message)),
+        None => work.achieve("Ready", Reason::NamesMatch, "Every broker, class and plan that it names exists"),
     }
     (work.status.observed_generation, work.status.reconciled_generation) = (work.generation(), work.generation());
-    Ok(())
+    Ok(Action::Done)
 }

@@ -6,15 +6,15 @@ use super::{
     InstanceWork, abandoned, finish_operation, is_being_made, legacy, provision::forget_attempt, recorded_call, upgrade,
 };
 use crate::{
-    api::{Binding, Family, Key, Need, Operation, User, names, options},
+    api::{Binding, Family, Key, Need, Operation, Reason, User, names, options},
     order::{ADOPTABLE, Call, Departure, Interruption, Parameters, deleting_user, departure},
-    runtime::{Halt, Outcome, Problem, blocked, listed},
+    runtime::{Action, Halt, Outcome, Problem, blocked, listed, return_if_requeued},
 };
 
 const MITIGATION: &str = "OrphanMitigation";
-const FAILED: &str = "DeprovisionCallFailed";
+const FAILED: Reason = Reason::DeprovisionCallFailed;
 
-pub(super) async fn delete(work: &mut InstanceWork<'_>, parameters: Option<Parameters>) -> Outcome {
+pub(super) async fn delete(work: &mut InstanceWork<'_>, parameters: Option<Parameters>) -> Outcome<Action> {
     let user = deleting_user(work);
     let departure = departure(work, user.as_ref()).await?;
     if departure == Departure::Abandoned {
@@ -27,19 +27,20 @@ pub(super) async fn delete(work: &mut InstanceWork<'_>, parameters: Option<Param
     legacy::adopt(work, None).await?;
     let bindings = if work.exists_at_broker() { bindings(work).await? } else { Vec::new() };
     if is_being_made(work) && work.exists_at_broker() && bindings.is_empty() {
-        let call = clear_call(work, user.as_ref()).await?;
+        let call = recorded_call(work, user.as_ref()).await?;
+        return_if_requeued!(abandoned::forget(work, &call).await?);
         match work.interrupt(&call, Operation::Deprovision, FAILED).await? {
             Interruption::Done => return finish(work).await,
             Interruption::Accepted => work.save().await?,
             Interruption::Refused => {}
         }
     }
-    finish_operation(work).await?;
+    return_if_requeued!(finish_operation(work).await?);
     if !work.exists_at_broker() {
         if work.status.current_operation == Operation::Provision {
             work.tell(
                 true,
-                "Abandoned",
+                Reason::Abandoned,
                 "The broker never confirmed that this externalID is new, so it was not deleted",
             );
         }
@@ -48,42 +49,37 @@ pub(super) async fn delete(work: &mut InstanceWork<'_>, parameters: Option<Param
     // A binding, too, may need a fixed version before it can go.
     let is_held = !bindings.is_empty() || work.status.current_operation == Operation::Deprovision;
     if is_held || work.status.upgrade_for_deletion.is_some() {
-        upgrade::before_deletion(work, parameters).await?;
+        return_if_requeued!(upgrade::before_deletion(work, parameters).await?);
     }
     if !bindings.is_empty() {
         let message = format!("the instance will be deprovisioned when these are deleted: {}", listed(&bindings));
-        return Err(blocked("DeprovisionBlockedByExistingCredentials", message));
+        return Err(blocked(Reason::DeprovisionBlockedByExistingCredentials, message));
     }
-    let call = clear_call(work, user.as_ref()).await?;
+    let call = recorded_call(work, user.as_ref()).await?;
+    return_if_requeued!(abandoned::forget(work, &call).await?);
     work.status.clear("Failed");
     if work.status.current_operation != Operation::Deprovision {
         work.begin(Operation::Deprovision);
         work.note(
             "Ready",
             false,
-            "DeprovisionRequestInFlight",
+            Reason::DeprovisionRequestInFlight,
             "Deprovision request for ServiceInstance in-flight to Broker",
         );
     }
-    remove(work, &call, FAILED).await?;
+    return_if_requeued!(remove(work, &call, FAILED).await?);
     finish(work).await
 }
 
-/// The call for a deprovision that no abandoned binding is in the way of.
-async fn clear_call(work: &mut InstanceWork<'_>, user: Option<&User>) -> Outcome<Call> {
-    let call = recorded_call(work, user).await?;
-    abandoned::forget(work, &call).await.map(|()| call)
-}
-
 /// Deletes it at the broker. A failure tells of the way out, or leads straight to the upgrade that is asked for.
-async fn remove(work: &mut InstanceWork<'_>, call: &Call, failed: &'static str) -> Outcome {
-    let problem = match work.remove(call, ("Ready", "Deprovisioning"), failed).await {
+async fn remove(work: &mut InstanceWork<'_>, call: &Call, failed: Reason) -> Outcome<Action> {
+    let problem = match work.remove(call, ("Ready", Reason::Deprovisioning), failed).await {
         Err(Halt::Blocked(problem)) if !work.status.async_op_in_progress => problem,
         ended => return ended,
     };
     if upgrade::asked_for_deletion(work).await?.is_some() {
         work.show(&problem);
-        return Err(Halt::Later(Duration::ZERO));
+        return Ok(Action::requeue(Duration::ZERO));
     }
     let has_versions = work.running_version().is_some() || work.status.available_upgrade.is_some();
     let way_out = format!("If the service is at fault, name a fixed version in the annotation {}", options::UPGRADE_TO);
@@ -104,11 +100,11 @@ async fn abandon(work: &mut InstanceWork<'_>, user: Option<&User>) -> Outcome {
     Ok(())
 }
 
-async fn finish(work: &mut InstanceWork<'_>) -> Outcome {
+async fn finish(work: &mut InstanceWork<'_>) -> Outcome<Action> {
     work.status.end_operation();
     (work.status.deprovision_status, work.status.provision_status) = (Need::Succeeded, "NotProvisioned".to_owned());
     (work.status.external_properties, work.status.orphan_mitigation_in_progress) = (None, false);
-    let (reason, message) = ("DeprovisionedSuccessfully", "The instance was deprovisioned successfully");
+    let (reason, message) = (Reason::DeprovisionedSuccessfully, "The instance was deprovisioned successfully");
     work.note("Ready", false, reason, message);
     work.tell(false, reason, message);
     work.release().await
@@ -121,26 +117,26 @@ async fn bindings(work: &InstanceWork<'_>) -> Outcome<Vec<Key>> {
     Ok(bindings.iter().filter(holds).map(Binding::key).collect())
 }
 
-pub(super) async fn start_mitigation(work: &mut InstanceWork<'_>, cause: &Problem) -> Outcome {
+pub(super) async fn start_mitigation(work: &mut InstanceWork<'_>, cause: &Problem) -> Outcome<Action> {
     work.status.orphan_mitigation_in_progress = true;
     work.show(cause);
-    work.achieve(MITIGATION, "StartingInstanceOrphanMitigation", &cause.message);
+    work.achieve(MITIGATION, Reason::StartingInstanceOrphanMitigation, &cause.message);
     mitigate(work).await
 }
 
-pub(super) async fn resume_mitigation(work: &mut InstanceWork<'_>, parameters: Option<Parameters>) -> Outcome {
-    upgrade::before_deletion(work, parameters).await?;
+pub(super) async fn resume_mitigation(work: &mut InstanceWork<'_>, parameters: Option<Parameters>) -> Outcome<Action> {
+    return_if_requeued!(upgrade::before_deletion(work, parameters).await?);
     mitigate(work).await
 }
 
 /// Deletes the orphan, and then waits before any new attempt. That will have a new id.
-async fn mitigate(work: &mut InstanceWork<'_>) -> Outcome {
+async fn mitigate(work: &mut InstanceWork<'_>) -> Outcome<Action> {
     let call = recorded_call(work, None).await?;
-    remove(work, &call, "OrphanMitigationFailed").await?;
+    return_if_requeued!(remove(work, &call, Reason::OrphanMitigationFailed).await?);
     let cause = work.status.condition(MITIGATION).map(|condition| condition.message.clone()).unwrap_or_default();
     forget_attempt(work);
     work.status.clear(MITIGATION);
     (work.status.orphan_mitigation_in_progress, work.status.external_id) = (false, names::new_id());
-    work.tell(false, "OrphanMitigationSuccessful", "Orphan mitigation was completed successfully");
-    Err(Halt::Blocked(Problem::new("ProvisionCallFailed", cause)))
+    work.tell(false, Reason::OrphanMitigationSuccessful, "Orphan mitigation was completed successfully");
+    Err(Halt::Blocked(Problem::new(Reason::ProvisionCallFailed, cause)))
 }

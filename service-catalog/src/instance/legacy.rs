@@ -1,8 +1,8 @@
 //! Takes over an instance that the original controller left, without calling its broker.
 
-use super::{InstanceWork, Offer, request_digest};
+use super::{InstanceWork, Offer};
 use crate::{
-    api::{Choice, Form, Need, Properties},
+    api::{Choice, Form, Need, Properties, digest},
     order::Parameters,
     runtime::Outcome,
 };
@@ -40,7 +40,7 @@ pub(super) async fn adopt(work: &mut InstanceWork<'_>, parameters: Option<&Param
     if work.status.is("Failed") && work.status.observed_generation == work.generation() {
         let asked = offer.name_plan_in(parameters.map(Parameters::properties).unwrap_or_default());
         work.status.failed_request =
-            request_digest(&Properties { update_requests: work.spec.update_requests, ..asked });
+            digest::instance_request(&Properties { update_requests: work.spec.update_requests, ..asked }).into();
     }
     (work.status.external_properties, work.status.in_progress_properties) = (external, in_progress);
     work.status.ordering_groups = work.spec.order.groups().to_vec();

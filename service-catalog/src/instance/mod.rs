@@ -12,21 +12,18 @@ mod upgrade;
 
 use std::collections::BTreeSet;
 
-use broker_core::ids;
 use client_osb::Target;
 use ordering::hiding;
 use policy::Holding;
 use tokio::sync::MutexGuard;
 
 use crate::{
-    api::{Family, Instance, InstanceDetails, InstanceSpec, Operation, Properties, Tracked, User},
+    api::{Family, Instance, InstanceDetails, InstanceSpec, Operation, Properties, Reason, Tracked, User},
     order::{Call, Parameters},
-    runtime::{Outcome, Problem, Work, blocked},
+    runtime::{Action, Outcome, Problem, Work, blocked, return_if_requeued},
 };
 
 pub(crate) use offer::Offer;
-pub(crate) use update::{MAY_REMAIN, RAN_NOTHING};
-pub(crate) use upgrade::UPGRADE_FAILED;
 
 type InstanceWork<'a> = Work<'a, InstanceSpec, Tracked<InstanceDetails>>;
 
@@ -39,7 +36,7 @@ struct Wish {
     refusal: Option<Problem>,
 }
 
-pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome {
+pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome<Action> {
     // They are read first because even a poll's answer may quote them.
     let order = work.spec.order.clone();
     let parameters = work.gather(&order).await;
@@ -57,7 +54,7 @@ pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome {
     if work.status.orphan_mitigation_in_progress {
         return deprovision::resume_mitigation(work, parameters.ok()).await;
     }
-    finish_operation(work).await?;
+    return_if_requeued!(finish_operation(work).await?);
     work.status.observed_generation = work.generation();
     let wish = Wish::read(work, parameters?).await?;
     work.mark("labels", wish.offer.labels()).await?;
@@ -75,9 +72,9 @@ fn is_being_made(instance: &Instance) -> bool {
 }
 
 /// Follows a provision or an update that the broker has accepted.
-async fn finish_operation(work: &mut InstanceWork<'_>) -> Outcome {
+async fn finish_operation(work: &mut InstanceWork<'_>) -> Outcome<Action> {
     if !is_being_made(work) {
-        return Ok(());
+        return Ok(Action::Done);
     }
     let user = work.status.in_progress_properties.as_ref().and_then(|sent| sent.user_info.clone());
     let call = recorded_call(work, user.as_ref()).await?;
@@ -105,20 +102,8 @@ async fn owner(work: &InstanceWork<'_>) -> Outcome<(String, String)> {
     let cluster_id = &work.context.cluster_id;
     let Some(name) = context_namespace(work) else { return Ok((cluster_id.clone(), cluster_id.clone())) };
     let namespace =
-        work.objects().namespace(name).await.map_err(|it| blocked("ErrorFindingNamespaceForInstance", it))?;
+        work.objects().namespace(name).await.map_err(|it| blocked(Reason::ErrorFindingNamespaceForInstance, it))?;
     Ok((cluster_id.clone(), namespace.uid.unwrap_or_default()))
-}
-
-/// Tells requests apart, so that one that failed is sent again only when the user changes something.
-fn request_digest(properties: &Properties) -> String {
-    ids::digest(format!("{}/{}", change_digest(properties), properties.update_requests))
-}
-
-fn change_digest(properties: &Properties) -> String {
-    ids::digest(format!(
-        "{:?}",
-        (properties.plan_id(), &properties.parameter_checksum, &properties.maintenance_version)
-    ))
 }
 
 impl Wish {

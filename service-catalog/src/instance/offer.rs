@@ -4,13 +4,13 @@ use broker_core::Values;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    api::{Choice, Class, Family, Instance, Key, Object, Plan, Properties, Service, Spec, names},
+    api::{Choice, Class, Family, Instance, Key, Object, Plan, Properties, Reason, Service, Spec, names},
     order::Parameters,
     runtime::{Objects, Outcome, blocked, listed},
 };
 
-const NO_CLASS: &str = "ReferencesNonexistentServiceClass";
-const NO_PLAN: &str = "ReferencesNonexistentServicePlan";
+const NO_CLASS: Reason = Reason::ReferencesNonexistentServiceClass;
+const NO_PLAN: Reason = Reason::ReferencesNonexistentServicePlan;
 
 /// A plan with its class.
 pub(crate) struct Offer {
@@ -81,8 +81,8 @@ impl Offer {
     pub(crate) fn check_listed(&self) -> Outcome {
         let gone = |reason, name: &str| Err(blocked(reason, format!("{name} is no longer in its broker's catalog")));
         match (self.class.status.removed_from_broker_catalog, self.plan.status.removed_from_broker_catalog) {
-            (true, _) => gone("ReferencesDeletedServiceClass", &self.class.spec.entry.external_name),
-            (_, true) => gone("ReferencesDeletedServicePlan", &self.to_string()),
+            (true, _) => gone(Reason::ReferencesDeletedServiceClass, &self.class.spec.entry.external_name),
+            (_, true) => gone(Reason::ReferencesDeletedServicePlan, &self.to_string()),
             _ => Ok(()),
         }
     }
@@ -91,7 +91,7 @@ impl Offer {
     pub(crate) fn check_updatable(&self) -> Outcome {
         match self.plan.spec.plan_updatable.unwrap_or(self.class.spec.plan_updatable) {
             true => Ok(()),
-            false => Err(blocked("PlanNotUpdatable", format!("an instance of {self} cannot change its plan"))),
+            false => Err(blocked(Reason::PlanNotUpdatable, format!("an instance of {self} cannot change its plan"))),
         }
     }
 
@@ -156,7 +156,7 @@ pub(super) async fn find<S: Spec + Default + DeserializeOwned>(
 }
 
 /// An entry that has left the catalog gives way to one that is in it.
-fn only<S: Default>(mut found: Vec<Found<S>>, reason: &'static str, what: &str) -> Outcome<Found<S>> {
+fn only<S: Default>(mut found: Vec<Found<S>>, reason: Reason, what: &str) -> Outcome<Found<S>> {
     if found.iter().any(|entry| !entry.status.removed_from_broker_catalog) {
         found.retain(|entry| !entry.status.removed_from_broker_catalog);
     }

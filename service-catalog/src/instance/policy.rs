@@ -10,11 +10,11 @@ use kube::core::{Selector, SelectorExt};
 
 use super::Offer;
 use crate::{
-    api::{EntrySpec, FINALIZER, Family, Instance, Key, Policy, PolicySpec, options},
+    api::{EntrySpec, FINALIZER, Family, Instance, Key, Policy, PolicySpec, Reason, options},
     runtime::{Objects, Outcome, blocked, listed},
 };
 
-const REFUSED: &str = "RefusedByAccessPolicy";
+const REFUSED: Reason = Reason::RefusedByAccessPolicy;
 
 /// A selector that cannot be read selects nothing.
 fn selects(selector: &LabelSelector, labels: &BTreeMap<String, String>) -> bool {
@@ -29,9 +29,10 @@ pub(crate) async fn check_selected(objects: &Objects, instance: &Instance, names
     let labels = objects.namespace_labels(namespace).await?;
     match instance.spec.namespace_selector.as_ref().is_some_and(|selector| selects(selector, &labels)) {
         true => Ok(()),
-        false => {
-            Err(blocked("NamespaceNotSelected", format!("{} does not select namespace {namespace}", instance.key())))
-        }
+        false => Err(blocked(
+            Reason::NamespaceNotSelected,
+            format!("{} does not select namespace {namespace}", instance.key()),
+        )),
     }
 }
 

@@ -7,19 +7,19 @@
 use client_osb::{Error, Progress, Reply, Request, Target};
 use ordering::hiding;
 
-use super::{InstanceWork, Wish, context_namespace, deprovision, owner, request_digest, upgrade};
+use super::{InstanceWork, Wish, context_namespace, deprovision, owner, upgrade};
 use crate::{
-    api::{Need, Operation, options},
-    order::Call,
-    runtime::{Halt, Outcome, Problem, blocked},
+    api::{Need, Operation, Reason, digest, options},
+    order::{Call, Polled},
+    runtime::{Action, Halt, Outcome, Problem, blocked},
 };
 
 const PROVISIONED: &str = "The instance was provisioned successfully";
 const ADOPTED: &str = "The instance already existed at the broker, and was adopted";
 
-pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome {
-    if work.status.is("Failed") && work.status.failed_request == request_digest(&wish.properties) {
-        return Ok(());
+pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome<Action> {
+    if work.status.is("Failed") && work.status.failed_request == digest::instance_request(&wish.properties) {
+        return Ok(Action::Done);
     }
     let is_repeat = work.exists_at_broker() || work.status.current_operation == Operation::Provision;
     // A provision that the broker accepted and then failed has left something that is this object's to delete.
@@ -34,13 +34,16 @@ pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome {
     if !is_repeat {
         wish.offer.check_listed()?;
         if call.broker.is_deleted() {
-            return Err(blocked("ReferencesNonexistentBroker", format!("{} is being deleted", call.broker.key())));
+            return Err(blocked(
+                Reason::ReferencesNonexistentBroker,
+                format!("{} is being deleted", call.broker.key()),
+            ));
         }
     }
     let existing = look_for_existing(work, &wish, &call).await?;
     let is_trusted = !work.status.may_predate || was_accepted || may_adopt(work, &call).await?;
     if let Some(cause) = existing.as_ref().and_then(|found| objection(found, &call, is_trusted)) {
-        return Err(blocked("AdoptionRefused", cause));
+        return Err(blocked(Reason::AdoptionRefused, cause));
     }
     let request = request(work, &wish).await?;
 
@@ -52,7 +55,12 @@ pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome {
     work.status.deprovision_status = if is_trusted { Need::Required } else { Need::NotRequired };
     work.status.clear("Failed");
     work.begin(Operation::Provision);
-    work.note("Ready", false, "ProvisionRequestInFlight", "Provision request for ServiceInstance in-flight to Broker");
+    work.note(
+        "Ready",
+        false,
+        Reason::ProvisionRequestInFlight,
+        "Provision request for ServiceInstance in-flight to Broker",
+    );
     work.claim().await?;
     drop(counting);
     work.publish_id(&order).await?;
@@ -69,10 +77,10 @@ pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome {
         Ok(reply) => take_reply(work, &call, reply, is_trusted).await,
         // The broker has something that is this object's to delete, and is no orphan.
         Err(error) if work.status.may_predate && error.is_final() && (was_accepted || error.may_leave_orphan()) => {
-            let problem = work.problem(&call, "ProvisionCallFailed", &error);
-            fail(work, "ClusterServiceBrokerReturnedFailure", &problem);
+            let problem = work.problem(&call, Reason::ProvisionCallFailed, &error);
+            fail(work, Reason::ClusterServiceBrokerReturnedFailure, &problem);
             work.status.end_operation();
-            Ok(())
+            Ok(Action::Done)
         }
         Err(error)
             if error.has_status(409) && work.status.may_predate && is_trusted && work.is_flagged(options::ADOPT) =>
@@ -88,7 +96,7 @@ async fn look_for_existing(work: &mut InstanceWork<'_>, wish: &Wish, call: &Call
         return Ok(None);
     }
     let found = call.client.fetch(&call.target).await;
-    let found = found.map_err(|error| Halt::Blocked(work.problem(call, "ErrorCallingProvision", &error)))?;
+    let found = found.map_err(|error| Halt::Blocked(work.problem(call, Reason::ErrorCallingProvision, &error)))?;
     // An export is of something that did exist, perhaps half made, so even a 404 does not make it ours to delete.
     work.status.may_predate = found.is_some() || work.is_flagged(options::ADOPT);
     Ok(found)
@@ -131,11 +139,11 @@ async fn request(work: &InstanceWork<'_>, wish: &Wish) -> Outcome<Request> {
     })
 }
 
-async fn take_reply(work: &mut InstanceWork<'_>, call: &Call, reply: Reply, is_trusted: bool) -> Outcome {
+async fn take_reply(work: &mut InstanceWork<'_>, call: &Call, reply: Reply, is_trusted: bool) -> Outcome<Action> {
     if reply.progress == Progress::Done && !is_trusted {
-        fail(work, "AdoptionRefused", &Problem::new("AdoptionRefused", NO_RIGHT));
+        fail(work, Reason::AdoptionRefused, &Problem::new(Reason::AdoptionRefused, NO_RIGHT));
         forget_attempt(work);
-        return Ok(());
+        return Ok(Action::Done);
     }
     work.status.deprovision_status = Need::Required;
     work.status.dashboard_url = reply.dashboard_url.as_deref().map(hiding::url);
@@ -149,16 +157,16 @@ async fn take_reply(work: &mut InstanceWork<'_>, call: &Call, reply: Reply, is_t
     }
 }
 
-async fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome {
+async fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome<Action> {
     let reason = if matches!(error, Error::NotSent(_) | Error::NoAnswer(_)) {
-        "ErrorCallingProvision"
+        Reason::ErrorCallingProvision
     } else {
-        "ProvisionCallFailed"
+        Reason::ProvisionCallFailed
     };
     let (problem, is_ours) = (work.problem(call, reason, error), !work.status.may_predate);
     // A conflict with a repeated request is a conflict with what the first one made.
     if error.is_final() && !(is_ours && is_repeat && error.has_status(409)) {
-        fail(work, "ClusterServiceBrokerReturnedFailure", &problem);
+        fail(work, Reason::ClusterServiceBrokerReturnedFailure, &problem);
     }
     if is_ours && (error.may_leave_orphan() || (is_repeat && error.is_final())) {
         return deprovision::start_mitigation(work, &problem).await;
@@ -167,41 +175,43 @@ async fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_
     if error.is_final() || (did_nothing && !is_repeat) {
         forget_attempt(work);
     }
-    if error.is_final() { Ok(()) } else { Err(Halt::Blocked(problem)) }
+    if error.is_final() { Ok(Action::Done) } else { Err(Halt::Blocked(problem)) }
 }
 
-pub(super) async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome {
-    let Err(failure) = work.follow(call, false, ("Ready", "Provisioning")).await? else {
-        return succeed(work, PROVISIONED).await;
+pub(super) async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome<Action> {
+    let failure = match work.follow(call, false, ("Ready", Reason::Provisioning)).await? {
+        Polled::Running(wait) => return Ok(Action::requeue(wait)),
+        Polled::Succeeded => return succeed(work, PROVISIONED).await,
+        Polled::Failed(failure) => failure,
     };
-    let problem = Problem::new("ProvisionCallFailed", failure.message);
+    let problem = Problem::new(Reason::ProvisionCallFailed, failure.message);
     fail(work, problem.reason, &problem);
     if work.status.may_predate || work.is_deleted() {
         work.status.end_operation();
-        return Ok(());
+        return Ok(Action::Done);
     }
     deprovision::start_mitigation(work, &problem).await
 }
 
 /// The broker has it and has not shown it, so its version is unknown.
-async fn adopt_unseen(work: &mut InstanceWork<'_>) -> Outcome {
+async fn adopt_unseen(work: &mut InstanceWork<'_>) -> Outcome<Action> {
     work.status.in_progress_properties.iter_mut().for_each(|sent| sent.maintenance_version = None);
     succeed(work, ADOPTED).await
 }
 
-async fn succeed(work: &mut InstanceWork<'_>, message: &str) -> Outcome {
+async fn succeed(work: &mut InstanceWork<'_>, message: &str) -> Outcome<Action> {
     work.status.end_operation();
     work.status.external_properties = work.status.in_progress_properties.take();
     (work.status.provision_status, work.status.may_predate) = ("Provisioned".to_owned(), false);
     work.status.reconciled_generation = work.status.observed_generation;
-    work.achieve("Ready", "ProvisionedSuccessfully", message);
+    work.achieve("Ready", Reason::ProvisionedSuccessfully, message);
     work.save().await?;
     // The spec may have changed meanwhile, and the plan may offer an upgrade.
-    Err(Halt::Later(std::time::Duration::ZERO))
+    Ok(Action::requeue(std::time::Duration::ZERO))
 }
 
-fn fail(work: &mut InstanceWork<'_>, reason: &str, problem: &Problem) {
-    let request = work.status.in_progress_properties.as_ref().map(request_digest).unwrap_or_default();
+fn fail(work: &mut InstanceWork<'_>, reason: Reason, problem: &Problem) {
+    let request = work.status.in_progress_properties.as_ref().map(digest::instance_request).unwrap_or_default();
     work.show(problem);
     work.give_up(request, reason, &problem.message);
     work.status.provision_status = "NotProvisioned".to_owned();

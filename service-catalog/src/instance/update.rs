@@ -3,48 +3,43 @@
 use client_osb::{Error, Progress, Update, Updated};
 use ordering::{advice::may_remain, hiding};
 
-use super::{
-    InstanceWork, Offer, Wish, change_digest, context_namespace, digest_key, owner, recorded_call, request_digest,
-    upgrade,
-};
+use super::{InstanceWork, Offer, Wish, context_namespace, digest_key, owner, recorded_call, upgrade};
 use crate::{
-    api::{Family, Operation, Properties},
-    order::{Call, Failure, Parameters},
-    runtime::{Halt, Outcome, Problem},
+    api::{Family, Operation, Properties, Reason, digest},
+    order::{Call, Failure, Parameters, Polled},
+    runtime::{Action, Halt, Outcome, Problem},
 };
 
-const FAILED: &str = "UpdateInstanceCallFailed";
-/// The reasons of `Ready` after an update of which it is not true to say just that it was made.
-pub(crate) const RAN_NOTHING: &str = "UpdateRanNothing";
-pub(crate) const MAY_REMAIN: &str = "ParametersMayRemain";
+const FAILED: Reason = Reason::UpdateInstanceCallFailed;
 
-pub(super) async fn converge(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome {
+pub(super) async fn converge(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome<Action> {
     let running = work.status.external_properties.clone().unwrap_or_default();
-    let (is_repeat, asked) = (work.status.current_operation == Operation::Update, request_digest(&wish.properties));
+    let (is_repeat, asked) =
+        (work.status.current_operation == Operation::Update, digest::instance_request(&wish.properties));
     let has_failed = !is_repeat && work.status.is("Failed") && work.status.failed_request == asked;
-    let is_reached = !is_repeat && asked == request_digest(&running);
+    let is_reached = !is_repeat && asked == digest::instance_request(&running);
     // The failure of an upgrade shows for as long as its annotation stays.
     if has_failed && (!is_reached || work.status.spent_upgrade.is_some()) {
         let message = work.status.condition("Failed").map(|it| it.message.clone()).unwrap_or_default();
-        work.status.failed_request = spend_upgrade(work, wish.properties, &message);
-        return Ok(());
+        work.status.failed_request = spend_upgrade(work, wish.properties, &message).into();
+        return Ok(Action::Done);
     }
     if is_reached {
         settle(work, wish.properties);
-        return Ok(());
+        return Ok(Action::Done);
     }
     // What came with an upgrade was meant for the new version.
     if let Some(problem) = wish.refusal.as_ref().filter(|_| !is_repeat) {
         work.show(problem);
         work.give_up(asked, problem.reason, &problem.message);
-        return Ok(());
+        return Ok(Action::Done);
     }
-    if work.status.unrepeatable_update == change_digest(&wish.properties) {
+    if work.status.unrepeatable_update == digest::instance_change(&wish.properties) {
         let problem = Problem::new(FAILED, "this update failed, and the broker says that it must not be repeated");
         work.show(&problem);
         let request = spend_upgrade(work, wish.properties, &problem.message);
         work.give_up(request, FAILED, &problem.message);
-        return Ok(());
+        return Ok(Action::Done);
     }
     let call = recorded_call(work, wish.properties.user_info.as_ref()).await?;
     let request = request(work, &wish.properties, Some(&wish.parameters)).await;
@@ -63,7 +58,7 @@ pub(super) async fn converge(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome
     work.note(
         "Ready",
         false,
-        "UpdateInstanceRequestInFlight",
+        Reason::UpdateInstanceRequestInFlight,
         "Update request for ServiceInstance in-flight to Broker",
     );
     work.claim().await?;
@@ -99,19 +94,19 @@ pub(super) async fn request(work: &InstanceWork<'_>, wanted: &Properties, parame
     }
 }
 
-fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome {
-    let reason = if matches!(error, Error::Status { .. }) { FAILED } else { "ErrorCallingUpdateInstance" };
+fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome<Action> {
+    let reason = if matches!(error, Error::Status { .. }) { FAILED } else { Reason::ErrorCallingUpdateInstance };
     let problem = work.problem(call, reason, error);
     match *error {
         Error::Status { instance_usable, update_repeatable, .. }
             if error.is_final() || !update_repeatable || !instance_usable =>
         {
             fail(work, Failure { message: problem.message, instance_usable, update_repeatable });
-            return Ok(());
+            return Ok(Action::Done);
         }
         Error::TooLarge { .. } => {
             fail(work, Failure::new(problem.message));
-            return Ok(());
+            return Ok(Action::Done);
         }
         Error::Status { .. } | Error::NotSent(_) if !is_repeat => {
             work.status.end_operation();
@@ -122,17 +117,18 @@ fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_repeat
     Err(Halt::Blocked(problem))
 }
 
-pub(super) async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome {
-    match work.follow(call, false, ("Ready", "UpdatingInstance")).await? {
-        Ok(()) => succeed(work, None).await,
-        Err(failure) => {
+pub(super) async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome<Action> {
+    match work.follow(call, false, ("Ready", Reason::UpdatingInstance)).await? {
+        Polled::Running(wait) => Ok(Action::requeue(wait)),
+        Polled::Succeeded => succeed(work, None).await,
+        Polled::Failed(failure) => {
             fail(work, failure);
-            Ok(())
+            Ok(Action::Done)
         }
     }
 }
 
-async fn succeed(work: &mut InstanceWork<'_>, ran_nothing: Option<String>) -> Outcome {
+async fn succeed(work: &mut InstanceWork<'_>, ran_nothing: Option<String>) -> Outcome<Action> {
     let mut reached = work.status.in_progress_properties.take().unwrap_or_default();
     let unsure = std::mem::take(&mut reached.may_remain);
     work.status.end_operation();
@@ -143,19 +139,19 @@ async fn succeed(work: &mut InstanceWork<'_>, ran_nothing: Option<String>) -> Ou
     match ran_nothing {
         Some(description) => {
             let message = work.redactor.redact(&description);
-            work.achieve("Ready", RAN_NOTHING, &message);
+            work.achieve("Ready", Reason::UpdateRanNothing, &message);
         }
         None if unsure.is_empty() => {
-            work.achieve("Ready", "InstanceUpdatedSuccessfully", "The instance was updated successfully");
+            work.achieve("Ready", Reason::InstanceUpdatedSuccessfully, "The instance was updated successfully");
         }
         None => {
-            work.note("Ready", true, MAY_REMAIN, &may_remain(&unsure));
-            work.tell(true, MAY_REMAIN, &may_remain(&unsure));
+            work.note("Ready", true, Reason::ParametersMayRemain, &may_remain(&unsure));
+            work.tell(true, Reason::ParametersMayRemain, &may_remain(&unsure));
         }
     }
     work.save().await?;
     // The spec may have changed meanwhile.
-    Err(Halt::Later(std::time::Duration::ZERO))
+    Ok(Action::requeue(std::time::Duration::ZERO))
 }
 
 fn fail(work: &mut InstanceWork<'_>, failure: Failure) {
@@ -163,7 +159,7 @@ fn fail(work: &mut InstanceWork<'_>, failure: Failure) {
     work.status.end_operation();
     work.status.unusable = !failure.instance_usable;
     if !failure.update_repeatable {
-        work.status.unrepeatable_update = change_digest(&sent);
+        work.status.unrepeatable_update = digest::instance_change(&sent).into();
     }
     work.show(&Problem::new(FAILED, &failure.message));
     let request = spend_upgrade(work, sent, &failure.message);
@@ -171,12 +167,12 @@ fn fail(work: &mut InstanceWork<'_>, failure: Failure) {
 }
 
 /// Keeps the upgrade in a failed request from being sent again. Returns the digest of what is left of that request.
-fn spend_upgrade(work: &mut InstanceWork<'_>, failed: Properties, message: &str) -> String {
+fn spend_upgrade(work: &mut InstanceWork<'_>, failed: Properties, message: &str) -> digest::Digest {
     let running = work.running_version().map(str::to_owned);
     if let Some(version) = failed.maintenance_version.as_ref().filter(|_| failed.maintenance_version != running) {
         upgrade::spend(work, version, failed.update_requests, message);
     }
-    request_digest(&Properties { maintenance_version: running, ..failed })
+    digest::instance_request(&Properties { maintenance_version: running, ..failed })
 }
 
 /// The broker has what the spec asks for, perhaps because a change was taken back.
@@ -192,6 +188,6 @@ fn settle(work: &mut InstanceWork<'_>, wanted: Properties) {
     work.status.clear("Failed");
     work.status.failed_request.clear();
     if !work.status.is("Ready") {
-        work.achieve("Ready", "ProvisionedSuccessfully", "The instance is as its spec asks");
+        work.achieve("Ready", Reason::ProvisionedSuccessfully, "The instance is as its spec asks");
     }
 }

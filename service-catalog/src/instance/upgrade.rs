@@ -5,13 +5,12 @@ use client_osb::{Error, Progress};
 
 use super::{InstanceWork, digest_key, recorded_call, update};
 use crate::{
-    api::{Plan, Properties, SpentUpgrade, options},
-    order::{Call, Parameters},
-    runtime::{Halt, Outcome, Problem},
+    api::{Plan, Properties, Reason, SpentUpgrade, options},
+    order::{Call, Parameters, Polled},
+    runtime::{Action, Halt, Outcome, Problem},
 };
 
 pub(super) const AVAILABLE: &str = "UpgradeAvailable";
-pub(crate) const UPGRADE_FAILED: &str = "UpgradeCallFailed";
 
 /// Shows what the plan offers, and returns the version to move to. Fails the first time that it is not offered.
 pub(super) fn review(
@@ -28,16 +27,16 @@ pub(super) fn review(
     work.status.available_upgrade = offered.cloned();
     let unoffered = asked.as_ref().filter(|asked| offered.is_none_or(|offered| offered.version != **asked));
     let refusal = unoffered
-        .map(|asked| Problem::new("UpgradeNotOffered", format!("the plan does not offer version {asked:.200}")));
+        .map(|asked| Problem::new(Reason::UpgradeNotOffered, format!("the plan does not offer version {asked:.200}")));
     let is_spent = work.status.spent_upgrade.as_ref().is_some_and(|spent| spent.update_requests == requests);
     match (offered, &refusal) {
         (Some(MaintenanceInfo { version, .. }), None) if is_spent => {
             let message = format!("The upgrade to {version} was not made. To ask again, raise spec.updateRequests");
-            work.achieve(AVAILABLE, AVAILABLE, &message);
+            work.achieve(AVAILABLE, Reason::UpgradeAvailable, &message);
         }
         (Some(MaintenanceInfo { version, .. }), _) => {
             let message = format!("To upgrade, set the annotation {} to {version}", options::UPGRADE_TO);
-            work.achieve(AVAILABLE, AVAILABLE, &message);
+            work.achieve(AVAILABLE, Reason::UpgradeAvailable, &message);
         }
         (None, Some(refusal)) => work.show(&Problem { condition: AVAILABLE, ..refusal.clone() }),
         (None, None) => work.status.clear(AVAILABLE),
@@ -73,14 +72,14 @@ pub(super) async fn asked_for_deletion(work: &mut InstanceWork<'_>) -> Outcome<O
 }
 
 /// Makes the upgrade that is asked for, if any, between two attempts at a deletion. Its failure does not stop those.
-pub(super) async fn before_deletion(work: &mut InstanceWork<'_>, parameters: Option<Parameters>) -> Outcome {
+pub(super) async fn before_deletion(work: &mut InstanceWork<'_>, parameters: Option<Parameters>) -> Outcome<Action> {
     let user = work.spec.order.user_info.clone();
     if work.status.upgrade_for_deletion.is_some() {
         let call = recorded_call(work, user.as_ref()).await?;
         return follow(work, &call).await;
     }
     let Some(version) = asked_for_deletion(work).await?.filter(|_| !work.status.async_op_in_progress) else {
-        return Ok(());
+        return Ok(Action::Done);
     };
     // A namespace that is being deleted may have lost their Secret, and then the broker keeps its own.
     let defaults = work.status.default_provision_parameters.clone().unwrap_or_default();
@@ -103,7 +102,7 @@ pub(super) async fn before_deletion(work: &mut InstanceWork<'_>, parameters: Opt
         }
         Ok(_) => conclude(work, wanted, Ok(())).await,
         Err(error) => {
-            let problem = work.problem(&call, UPGRADE_FAILED, &error);
+            let problem = work.problem(&call, Reason::UpgradeCallFailed, &error);
             match error.is_final() || matches!(error, Error::Status { status: 403..=405 | 500 | 501, .. }) {
                 true => conclude(work, wanted, Err(problem.message)).await,
                 false => Err(Halt::Blocked(problem)),
@@ -112,13 +111,17 @@ pub(super) async fn before_deletion(work: &mut InstanceWork<'_>, parameters: Opt
     }
 }
 
-async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome {
-    let ended = work.follow(call, false, ("Ready", "UpdatingInstance")).await?;
+async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome<Action> {
+    let ended = match work.follow(call, false, ("Ready", Reason::UpdatingInstance)).await? {
+        Polled::Running(wait) => return Ok(Action::requeue(wait)),
+        Polled::Succeeded => Ok(()),
+        Polled::Failed(failure) => Err(failure.message),
+    };
     let wanted = work.status.upgrade_for_deletion.take().unwrap_or_default();
-    conclude(work, wanted, ended.map_err(|failure| failure.message)).await
+    conclude(work, wanted, ended).await
 }
 
-async fn conclude(work: &mut InstanceWork<'_>, wanted: Properties, ended: Result<(), String>) -> Outcome {
+async fn conclude(work: &mut InstanceWork<'_>, wanted: Properties, ended: Result<(), String>) -> Outcome<Action> {
     let version = wanted.maintenance_version.clone().unwrap_or_default();
     match ended {
         Ok(()) => {
@@ -127,12 +130,13 @@ async fn conclude(work: &mut InstanceWork<'_>, wanted: Properties, ended: Result
                 false => work.status.in_progress_properties = Some(wanted),
             }
             forget_if_taken(work);
-            work.tell(false, "MovedToVersion", &format!("The instance will be deleted by version {version}"));
+            work.tell(false, Reason::MovedToVersion, &format!("The instance will be deleted by version {version}"));
         }
         Err(message) => {
             spend(work, &version, wanted.update_requests, &message);
-            work.tell(true, UPGRADE_FAILED, &message);
+            work.tell(true, Reason::UpgradeCallFailed, &message);
         }
     }
-    work.save().await
+    work.save().await?;
+    Ok(Action::Done)
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::Call;
 use crate::{
-    api::{Object, Operation, Spec, Tracked, User, options},
+    api::{Object, Operation, Reason, Spec, Tracked, User, options},
     runtime::{Halt, Outcome, Problem, Work, blocked},
 };
 
@@ -44,7 +44,10 @@ pub(crate) async fn departure<S: Spec + Default, D: Default + Serialize>(
         return Ok(Departure::Abandoned);
     }
     if work.is_flagged(options::PROTECTION) {
-        return Err(blocked("DeletionProtected", format!("remove the annotation {} to go on", options::PROTECTION)));
+        return Err(blocked(
+            Reason::DeletionProtected,
+            format!("remove the annotation {} to go on", options::PROTECTION),
+        ));
     }
     Ok(Departure::Orderly)
 }
@@ -72,7 +75,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, D> {
 
     /// `fate` says what the broker is left with.
     pub(crate) fn tell_abandoned(&mut self, fate: &str) {
-        self.tell(true, "Abandoned", format!("Abandoned: {}. {fate}", self.abandon_reason()).trim_end());
+        self.tell(true, Reason::Abandoned, format!("Abandoned: {}. {fate}", self.abandon_reason()).trim_end());
     }
 }
 
@@ -93,12 +96,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
     }
 
     /// Sends a delete while another operation is being polled. The caller saves the status.
-    pub(crate) async fn interrupt(
-        &mut self,
-        call: &Call,
-        delete: Operation,
-        failed: &'static str,
-    ) -> Outcome<Interruption> {
+    pub(crate) async fn interrupt(&mut self, call: &Call, delete: Operation, failed: Reason) -> Outcome<Interruption> {
         self.claim().await?;
         match call.client.delete(&call.target).await {
             Ok(Progress::Accepted(token)) => {

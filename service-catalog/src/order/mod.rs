@@ -6,14 +6,14 @@ mod operation;
 mod parameters;
 
 pub(crate) use deletion::{ADOPTABLE, Departure, Interruption, deleting_user, departure};
-pub(crate) use operation::{Call, Failure};
+pub(crate) use operation::{Call, Failure, Polled};
 pub(crate) use parameters::Parameters;
 
 use broker_core::Values;
 use serde::Serialize;
 
 use crate::{
-    api::{Operation, Order, Spec, Tracked, names, options},
+    api::{Operation, Order, Reason, Spec, Tracked, digest::Digest, names, options},
     runtime::{Outcome, Work, blocked},
 };
 
@@ -38,7 +38,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         // Only the original leaves an operation without a recorded id, and it did not note who chose the id.
         self.status.may_predate = is_supplied || self.status.current_operation != Operation::None;
         let id = self.annotation(options::CURRENT_ID).filter(|_| is_supplied).unwrap_or(&order.external_id);
-        names::check_id(id).map_err(|cause| blocked("InvalidExternalID", cause))?;
+        names::check_id(id).map_err(|cause| blocked(Reason::InvalidExternalID, cause))?;
         self.context.check_unique(id, &self.key()).await.map(|()| id.to_owned())
     }
 
@@ -52,8 +52,8 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
     }
 
     /// Stops work on a request until the user makes another.
-    pub(crate) fn give_up(&mut self, request: String, reason: &str, message: &str) {
-        self.status.failed_request = request;
+    pub(crate) fn give_up(&mut self, request: Digest, reason: Reason, message: &str) {
+        self.status.failed_request = request.into();
         self.note("Failed", true, reason, message);
     }
 

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use broker_core::{ids, osb::State};
+use broker_core::osb::State;
 use client_osb::{Client, Error, Progress, Target};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,8 +13,8 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    api::{Broker, Operation, Pause, Service, Spec, Tracked, User},
-    runtime::{Halt, Outcome, Problem, Work, blocked, connection::connect},
+    api::{Broker, Operation, Pause, Reason, Service, Spec, Tracked, User, digest},
+    runtime::{Action, Halt, Outcome, Problem, Work, blocked, connection::connect},
 };
 
 const SHORTEST_POLL_INTERVAL: Duration = Duration::from_millis(150);
@@ -31,6 +31,14 @@ pub(crate) struct Call {
     pub(crate) broker: Broker,
 }
 
+/// How far an asynchronous operation is.
+pub(crate) enum Polled {
+    /// The next poll is due after this long.
+    Running(Duration),
+    Succeeded,
+    Failed(Failure),
+}
+
 /// An asynchronous operation that ended badly.
 pub(crate) struct Failure {
     pub(crate) message: String,
@@ -45,13 +53,13 @@ impl Failure {
 }
 
 impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
-    /// `target` needs no `service_id`. Halts for as long as the broker has asked to be left alone.
+    /// `target` needs no `service_id`. Fails for as long as the broker has asked to be left alone.
     pub(crate) async fn call(&mut self, service: &Service, target: Target, user: Option<&User>) -> Outcome<Call> {
         let (mut client, broker) = connect(self, &service.broker_key(self.namespace())).await?;
-        let request = self.request_to(&broker);
+        let request = digest::user_request(self, &broker);
         self.status.pause.take_if(|pause| pause.request != request || pause.until <= Timestamp::now());
         if let Some(pause) = &self.status.pause {
-            return Err(Halt::Later(pause.until.duration_since(Timestamp::now()).unsigned_abs()));
+            return Err(Halt::Paused(pause.until.duration_since(Timestamp::now()).unsigned_abs()));
         }
         if let Some(User { username, uid, groups, extra }) = user {
             let identity = json!({"username": username, "uid": uid, "groups": groups, "extra": extra});
@@ -60,15 +68,10 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         Ok(Call { client, target: Target { service_id: service.external_id.clone(), ..target }, broker })
     }
 
-    /// Changes when a person asks for something, or mends the broker's address or login.
-    fn request_to(&self, broker: &Broker) -> String {
-        let own = (self.generation(), self.is_deleted(), self.options(), &self.status.deleted_by);
-        ids::digest(format!("{:?}", (own, broker.generation(), &broker.status.secret_version)))
-    }
-
     fn pause(&mut self, call: &Call, length: Option<Duration>) {
         let until = length.and_then(|length| Timestamp::now().checked_add(length).ok());
-        self.status.pause = until.map(|until| Pause { until, request: self.request_to(&call.broker) });
+        self.status.pause =
+            until.map(|until| Pause { until, request: digest::user_request(self, &call.broker).into() });
     }
 
     pub(crate) fn begin(&mut self, operation: Operation) {
@@ -81,7 +84,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
     }
 
     /// A failed call, in words that are safe to show. No other call is made before its `Retry-After` has passed.
-    pub(crate) fn problem(&mut self, call: &Call, reason: &'static str, error: &Error) -> Problem {
+    pub(crate) fn problem(&mut self, call: &Call, reason: Reason, error: &Error) -> Problem {
         self.pause(call, error.retry_after().filter(|_| !error.is_final()));
         if error.has_code("MaintenanceInfoConflict") {
             self.context.ask_for_relist(&call.broker.key());
@@ -94,8 +97,8 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         &mut self,
         call: &Call,
         is_delete: bool,
-        (condition, reason): (&'static str, &str),
-    ) -> Outcome<Result<(), Failure>> {
+        (condition, reason): (&'static str, Reason),
+    ) -> Outcome<Polled> {
         let started = *self.status.operation_start_time.get_or_insert_with(Timestamp::now);
         let of_plan = self.status.maximum_polling_seconds.filter(|it| *it > 0).map(|it| Duration::from_secs(it.into()));
         let limit = of_plan.unwrap_or(Duration::MAX).min(self.context.settings.operation_timeout);
@@ -104,30 +107,30 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
             let poll = call.client.poll(&call.target, self.status.last_operation.as_deref()).await;
             let age = Duration::try_from(Timestamp::now().duration_since(started)).unwrap_or_default();
             let poll = match poll {
-                Ok(poll) if poll.report.state == State::Succeeded => break Ok(()),
+                Ok(poll) if poll.report.state == State::Succeeded => break Polled::Succeeded,
                 Ok(poll) if poll.report.state == State::Failed => {
                     let description = self.redactor.redact(&poll.report.description);
                     self.pause(call, poll.retry_after);
                     super::log::keep(self.objects(), self, &self.redactor.redact(&poll.report.log)).await;
-                    break Err(Failure {
+                    break Polled::Failed(Failure {
                         message: format!("the broker reports a failure: {description}"),
                         instance_usable: poll.report.instance_usable != Some(false),
                         update_repeatable: poll.report.update_repeatable != Some(false),
                     });
                 }
-                Err(error) if is_delete && error.has_status(410) => break Ok(()),
+                Err(error) if is_delete && error.has_status(410) => break Polled::Succeeded,
                 _ if age > limit => {
-                    break Err(Failure::new(format!(
+                    break Polled::Failed(Failure::new(format!(
                         "the broker did not finish in {}",
                         humantime::format_duration(limit)
                     )));
                 }
                 Ok(poll) => poll,
                 Err(error) => {
-                    let problem = self.problem(call, "ErrorPollingLastOperation", &error);
+                    let problem = self.problem(call, Reason::ErrorPollingLastOperation, &error);
                     // A broker that has forgotten the operation must not keep a deletion waiting.
                     if (is_delete || self.is_deleted()) && error.is_unknown_operation() {
-                        break Err(Failure::new(problem.message));
+                        break Polled::Failed(Failure::new(problem.message));
                     }
                     return Err(Halt::Blocked(problem).under(condition));
                 }
@@ -141,7 +144,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
             let own_pace = (age / POLLS_PER_AGE).clamp(SHORTEST_POLL_INTERVAL, LONGEST_POLL_INTERVAL);
             let wait = poll.retry_after.unwrap_or_default().min(limit.saturating_sub(age)).max(own_pace);
             if spell.elapsed() + wait > POLLING_SPELL {
-                return Err(Halt::Later(wait));
+                return Ok(Polled::Running(wait));
             }
             sleep(wait).await;
         };
@@ -153,16 +156,16 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
     pub(crate) async fn remove(
         &mut self,
         call: &Call,
-        progress: (&'static str, &str),
-        failed: &'static str,
-    ) -> Outcome {
+        progress: (&'static str, Reason),
+        failed: Reason,
+    ) -> Outcome<Action> {
         let unknown = |problem| Halt::Blocked(Problem { is_unknown: true, ..problem }).under(progress.0);
         if !self.status.async_op_in_progress {
             self.status.operation_start_time = Some(Timestamp::now());
             self.claim().await?;
             match call.client.delete(&call.target).await {
                 Ok(Progress::Accepted(token)) => self.start_polling(token).await?,
-                Ok(_) => return Ok(()),
+                Ok(_) => return Ok(Action::Done),
                 Err(error) => {
                     self.status.deletion_begun |= self.is_deleted() && error.may_leave_orphan();
                     return Err(unknown(self.problem(call, failed, &error)));
@@ -170,12 +173,16 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
             }
         }
         self.status.deletion_begun |= self.is_deleted();
-        self.follow(call, true, progress).await?.map_err(|failure| unknown(Problem::new(failed, failure.message)))
+        match self.follow(call, true, progress).await? {
+            Polled::Running(wait) => Ok(Action::requeue(wait)),
+            Polled::Succeeded => Ok(Action::Done),
+            Polled::Failed(failure) => Err(unknown(Problem::new(failed, failure.message))),
+        }
     }
 
     /// What the status records of the class and its broker.
     pub(crate) fn recorded_service(&self) -> Outcome<Service> {
-        let missing = || blocked("ReferencesNonexistentServiceClass", "the status names no class");
+        let missing = || blocked(Reason::ReferencesNonexistentServiceClass, "the status names no class");
         self.status.service.clone().ok_or_else(missing)
     }
 }

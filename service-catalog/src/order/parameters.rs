@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    api::{Order, Properties},
+    api::{Order, Properties, Reason},
     runtime::{Objects, Outcome, blocked},
 };
 
@@ -35,7 +35,7 @@ impl Parameters {
         namespace: Option<&str>,
         redactor: &mut Redactor,
     ) -> Outcome<Self> {
-        let mistake = |cause: String| blocked("ErrorWithParameters", cause);
+        let mistake = |cause: String| blocked(Reason::ErrorWithParameters, cause);
         let mut parameters = Self::default();
         parameters.values.0 = order.parameters.as_object().cloned().unwrap_or_default();
         Self::check_depth(&parameters.values)?;
@@ -65,7 +65,7 @@ impl Parameters {
         if values.0.values().all(|value| fits(value, MAX_DEPTH)) {
             return Ok(());
         }
-        Err(blocked("ErrorWithParameters", format!("a parameter is nested more than {MAX_DEPTH} levels deep")))
+        Err(blocked(Reason::ErrorWithParameters, format!("a parameter is nested more than {MAX_DEPTH} levels deep")))
     }
 
     pub(crate) fn with_defaults(mut self, defaults: &Values) -> Self {

@@ -1,6 +1,8 @@
-//! Why a reconcile stops before its object is as asked.
+//! Why a reconcile or an admission failed.
 
 use std::{fmt::Display, time::Duration};
+
+use crate::api::Reason;
 
 pub(crate) type Outcome<T = ()> = Result<T, Halt>;
 
@@ -8,8 +10,8 @@ pub(crate) type Outcome<T = ()> = Result<T, Halt>;
 pub(crate) enum Halt {
     /// Shown as a condition and an event, and tried again with back-off.
     Blocked(Problem),
-    /// All is well, and there is more to do after this long.
-    Later(Duration),
+    /// The broker refuses calls for this long. The failure with which it said so is shown already.
+    Paused(Duration),
     /// The API server failed.
     Cluster(client_kubernetes::Error),
 }
@@ -19,18 +21,18 @@ pub(crate) struct Problem {
     pub(crate) condition: &'static str,
     /// Whether the condition is `Unknown`, and not `False`.
     pub(crate) is_unknown: bool,
-    pub(crate) reason: &'static str,
+    pub(crate) reason: Reason,
     pub(crate) message: String,
     pub(crate) retry_after: Option<Duration>,
 }
 
 impl Problem {
-    pub(crate) fn new(reason: &'static str, message: impl Display) -> Self {
+    pub(crate) fn new(reason: Reason, message: impl Display) -> Self {
         Self { condition: "Ready", is_unknown: false, reason, message: message.to_string(), retry_after: None }
     }
 }
 
-pub(crate) fn blocked(reason: &'static str, message: impl Display) -> Halt {
+pub(crate) fn blocked(reason: Reason, message: impl Display) -> Halt {
     Halt::Blocked(Problem::new(reason, message))
 }
 

@@ -1,5 +1,6 @@
 //! What every reconciler stands on: API calls, connections to brokers, the graph of objects and the Lease.
 
+mod action;
 pub(crate) mod connection;
 mod graph;
 mod halt;
@@ -12,13 +13,19 @@ mod work;
 use std::{collections::HashSet, sync::Mutex};
 
 use broker_core::lock;
+
+use crate::{
+    Settings,
+    api::{Key, Reason},
+    runtime::connection::Connections,
+};
+
+pub(crate) use action::{Action, return_if_requeued};
 pub(crate) use halt::{Halt, Outcome, Problem, blocked, listed};
 pub(crate) use lease::Lease;
 pub(crate) use objects::{Header, MANAGER, Objects};
 pub(crate) use summary::Summary;
 pub(crate) use work::{ABANDONED_BINDINGS, Finished, Work, event};
-
-use crate::{Settings, api::Key, runtime::connection::Connections};
 
 /// The state of one replica. Nothing in it needs to survive a restart.
 pub(crate) struct Context {
@@ -46,7 +53,7 @@ impl Context {
         for claimant in self.graph.claimants(id, asker) {
             if self.objects.get::<Header>(&claimant).await?.is_some() {
                 let message = format!("another object in the cluster has the externalID {id}");
-                return Err(blocked("DuplicateExternalID", message));
+                return Err(blocked(Reason::DuplicateExternalID, message));
             }
         }
         Ok(())

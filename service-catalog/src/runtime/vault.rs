@@ -9,7 +9,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
 use super::{Context, Outcome, blocked, objects::Header};
-use crate::api::{Family, Key, Object, Spec, options};
+use crate::api::{Family, Key, Object, Reason, Spec, options};
 
 const ENTRY: &str = "copy.json";
 
@@ -50,7 +50,7 @@ pub(crate) async fn keep<S: Spec + Default, D: Default>(
             secret["metadata"]["labels"] = json!({label: value});
         }
     }
-    objects.put(&key, &secret).await.map_err(|error| blocked("ErrorKeepingCredentials", error))
+    objects.put(&key, &secret).await.map_err(|error| blocked(Reason::ErrorKeepingCredentials, error))
 }
 
 pub(crate) async fn discard<S: Spec + Default, D: Default>(context: &Context, owner: &Object<S, D>) -> Outcome {

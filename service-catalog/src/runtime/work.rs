@@ -12,8 +12,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use tokio::sync::SemaphorePermit;
 
-use super::{Context, Halt, MANAGER, Objects, Outcome, Problem};
-use crate::api::{FINALIZER, Key, Object, Spec, options};
+use super::{Action, Context, Halt, MANAGER, Objects, Outcome, Problem};
+use crate::api::{FINALIZER, Key, Object, Reason, Spec, options};
 
 const MAX_MESSAGE_BYTES: usize = 1000;
 pub(crate) const ABANDONED_BINDINGS: &str = "abandonedBindings";
@@ -27,14 +27,14 @@ pub(crate) struct Work<'a, S: Default, D: Default> {
     object: Object<S, D>,
     stored_status: Option<Map<String, Value>>,
     turn: Option<SemaphorePermit<'a>>,
-    events: Vec<(bool, &'static str, String)>,
+    events: Vec<(bool, Reason, String)>,
     started: Timestamp,
     alarm: Option<Timestamp>,
     is_released: bool,
 }
 
 pub(crate) struct Finished {
-    pub(crate) outcome: Outcome,
+    pub(crate) outcome: Outcome<Action>,
     /// The longest that the next reconcile may wait.
     pub(crate) alarm: Option<Duration>,
     pub(crate) is_gone: bool,
@@ -47,11 +47,11 @@ impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + Deserial
         context: &'a Context,
         key: &Key,
         turn: Option<SemaphorePermit<'a>>,
-        reconcile: impl AsyncFnOnce(&mut Self) -> Outcome,
+        reconcile: impl AsyncFnOnce(&mut Self) -> Outcome<Action>,
     ) -> Finished {
         let mut work = match Self::load(context, key, turn).await {
             Ok(Some(work)) => work,
-            Ok(None) => return Finished { outcome: Ok(()), alarm: None, is_gone: true, has_called: false },
+            Ok(None) => return Finished { outcome: Ok(Action::Done), alarm: None, is_gone: true, has_called: false },
             Err(halt) => return Finished { outcome: Err(halt), alarm: None, is_gone: false, has_called: false },
         };
         let mut outcome = reconcile(&mut work).await;
@@ -103,12 +103,12 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
     }
 
     /// Sets a condition that is worth no event.
-    pub(crate) fn note(&mut self, condition: &str, holds: bool, reason: &str, message: &str) {
+    pub(crate) fn note(&mut self, condition: &str, holds: bool, reason: Reason, message: &str) {
         self.status.set(condition, Some(holds), reason, &shorten(message));
     }
 
     /// Sets a condition to true, with an event if that is news.
-    pub(crate) fn achieve(&mut self, condition: &str, reason: &'static str, message: &str) {
+    pub(crate) fn achieve(&mut self, condition: &str, reason: Reason, message: &str) {
         if self.status.set(condition, Some(true), reason, &shorten(message)) {
             self.tell(false, reason, message);
         }
@@ -123,7 +123,7 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
     }
 
     /// Queues an event, which is sent after the next write of the status.
-    pub(crate) fn tell(&mut self, is_warning: bool, reason: &'static str, message: &str) {
+    pub(crate) fn tell(&mut self, is_warning: bool, reason: Reason, message: &str) {
         self.events.push((is_warning, reason, shorten(message)));
     }
 
@@ -199,7 +199,7 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
     }
 
     /// Removes the finalizer, and no other.
-    pub(crate) async fn release(&mut self) -> Outcome {
+    pub(crate) async fn release(&mut self) -> Outcome<Action> {
         self.save().await?;
         if let Some(index) = self.metadata.finalizers.iter().flatten().position(|name| name == FINALIZER) {
             let path = format!("/metadata/finalizers/{index}");
@@ -208,7 +208,7 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
             self.patch("", patch).await?;
         }
         self.is_released = true;
-        Ok(())
+        Ok(Action::Done)
     }
 }
 
@@ -220,7 +220,8 @@ fn shorten(message: &str) -> String {
 }
 
 /// Logs an event and tries to store it. A namespace that is being deleted takes none.
-pub(crate) async fn event(objects: &Objects, key: &Key, uid: &str, is_warning: bool, reason: &str, message: &str) {
+pub(crate) async fn event(objects: &Objects, key: &Key, uid: &str, is_warning: bool, reason: Reason, message: &str) {
+    let reason = reason.name();
     match is_warning {
         true => tracing::warn!(object = %key, reason, "{message}"),
         false => tracing::info!(object = %key, reason, "{message}"),

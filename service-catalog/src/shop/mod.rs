@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Binding, Family, Instance, Key, Object},
+    api::{Binding, Family, Instance, Key, Object, Reason},
     order::log,
     runtime::Objects,
 };
@@ -87,7 +87,7 @@ impl CatalogShop {
     /// The instance that a binding is waiting for, if it is.
     async fn awaited_instance(&self, binding: &Binding) -> Result<Option<Instance>, Error> {
         let (key, ready) = (binding.instance(), binding.status.condition("Ready"));
-        let waits = key.namespace.is_some() && ready.is_some_and(|ready| ready.reason == "ErrorInstanceNotReady");
+        let waits = key.namespace.is_some() && ready.is_some_and(|ready| ready.reason == Reason::ErrorInstanceNotReady);
         if waits { self.get(&key).await } else { Ok(None) }
     }
 

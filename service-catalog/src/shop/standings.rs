@@ -10,11 +10,7 @@ use super::{
     items::{RETRY_BINDING, binding_standing, instance_standing},
     typed,
 };
-use crate::{
-    api::{Binding, Instance},
-    binding::RENEWED,
-    instance::{MAY_REMAIN, RAN_NOTHING, UPGRADE_FAILED},
-};
+use crate::api::{Binding, Instance, Reason};
 
 fn waiting() -> Standing {
     Standing::new(Health::Working, "waiting for the controller")
@@ -52,7 +48,7 @@ impl CatalogShop {
         }
         // Only its last event tells what the broker was left with. Some who may delete may not read events.
         let events = self.events(&self.key(name).namespace.unwrap_or_default(), text(&mark["uid"])).await;
-        let last = events.unwrap_or_default().into_iter().rfind(|event| event.reason == "Abandoned");
+        let last = events.unwrap_or_default().into_iter().rfind(|event| event.reason == Reason::Abandoned);
         Standing::done(Effect::AsAsked, last.map(|event| event.message).unwrap_or_default())
     }
 }
@@ -60,8 +56,8 @@ impl CatalogShop {
 fn update_standing(instance: &Instance) -> Standing {
     let standing = instance_standing(instance);
     match instance.status.condition("Ready").filter(|_| standing.health == Health::Ready) {
-        Some(ready) if ready.reason == RAN_NOTHING => Standing::done(Effect::NothingRan, &ready.message),
-        Some(ready) if ready.reason == MAY_REMAIN => Standing::done(Effect::Uncertain, &ready.message),
+        Some(ready) if ready.reason == Reason::UpdateRanNothing => Standing::done(Effect::NothingRan, &ready.message),
+        Some(ready) if ready.reason == Reason::ParametersMayRemain => Standing::done(Effect::Uncertain, &ready.message),
         _ => standing,
     }
 }
@@ -79,7 +75,7 @@ fn upgrade_standing(instance: &Instance, mark: &Value) -> Standing {
     }
     match status.condition("Ready") {
         _ if instance.running_version() == Some(version) => Standing::done(Effect::AsAsked, "Its deletion goes on."),
-        Some(ready) if ready.reason == UPGRADE_FAILED => Standing::new(Health::Stuck, &ready.message),
+        Some(ready) if ready.reason == Reason::UpgradeCallFailed => Standing::new(Health::Stuck, &ready.message),
         _ => waiting(),
     }
 }
@@ -87,13 +83,15 @@ fn upgrade_standing(instance: &Instance, mark: &Value) -> Standing {
 fn rotation_standing(binding: &Binding, ready: Standing, mark: &Value) -> Standing {
     let (status, asked) = (&binding.status, mark["rotation"].as_str());
     let is_in_use = status.external_properties.iter().any(|sent| sent.rotation_request.as_deref() == asked);
-    let renewal = status.condition("Rotated").filter(|rotated| is_in_use && rotated.reason == RENEWED);
+    let renewal =
+        status.condition("Rotated").filter(|rotated| is_in_use && rotated.reason == Reason::CredentialsRenewed);
     let refusal = status.refused_rotation.as_ref().filter(|refused| refused.rotation_request.as_deref() == asked);
     if let Some(message) = refusal.map(|it| &it.message).or(renewal.map(|it| &it.message)) {
         return failed(message, "The Secret is as it was.");
     }
-    let is_unusable = |reason: &str| ["CredentialsExpired", crate::binding::NO_CREDENTIALS].contains(&reason);
-    let needs_rotation = status.condition("Ready").is_some_and(|ready| is_unusable(&ready.reason));
+    let needs_rotation = status
+        .condition("Ready")
+        .is_some_and(|ready| matches!(ready.known_reason(), Some(Reason::CredentialsExpired | Reason::NoCredentials)));
     match ready.health {
         _ if is_in_use && status.retired.iter().all(|old| old.unbind_at.is_some()) => ready,
         Health::Failed if mark["failedRequest"] == status.failed_request => waiting(),

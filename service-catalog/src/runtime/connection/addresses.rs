@@ -19,7 +19,10 @@ use tokio::{net::lookup_host, sync::Mutex, time::Instant};
 use url::{Host, Url};
 
 use super::reach::{Place, place, service_of};
-use crate::runtime::{Objects, Outcome, blocked};
+use crate::{
+    api::Reason,
+    runtime::{Objects, Outcome, blocked},
+};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 const RANGES_LIFETIME: Duration = Duration::from_mins(1);
@@ -55,7 +58,7 @@ impl Territory {
         let refuse = |what: &str| {
             let advice = format!("the controller's operator can allow it with --allow-broker-host {host}");
             blocked(
-                "ErrorFetchingCatalog",
+                Reason::ErrorFetchingCatalog,
                 format!("a broker in namespace {namespace} may not use {host}, {what}; {advice}"),
             )
         };
@@ -121,7 +124,7 @@ async fn resolve(objects: &Objects, host: &str, service: Option<(&str, &str)>) -
         addresses.extend(found.into_iter().flatten().flatten().map(|address| address.ip()));
     }
     match addresses.is_empty() {
-        true => Err(blocked("ErrorFetchingCatalog", format!("cannot find the address of {host}"))),
+        true => Err(blocked(Reason::ErrorFetchingCatalog, format!("cannot find the address of {host}"))),
         false => Ok(addresses),
     }
 }

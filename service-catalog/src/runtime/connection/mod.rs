@@ -19,7 +19,7 @@ use url::Url;
 
 use self::addresses::Territory;
 use crate::{
-    api::{Broker, Key, Spec},
+    api::{Broker, Key, Reason, Spec},
     runtime::{Context, Halt, Outcome, Work, blocked, vault},
 };
 
@@ -70,7 +70,7 @@ impl Account {
 
 pub(crate) async fn read_login(context: &Context, broker: &Broker) -> Outcome<Account> {
     let Some(key) = broker.secret() else { return Ok(Account::default()) };
-    let unusable = |cause: String| blocked("ErrorGettingAuthCredentials", format!("{key} {cause}"));
+    let unusable = |cause: String| blocked(Reason::ErrorGettingAuthCredentials, format!("{key} {cause}"));
     let secret: Secret = context.objects.get(&key).await?.ok_or_else(|| unusable("does not exist".to_owned()))?;
     let entry = |name: &str| {
         let text = secret.data.as_ref().and_then(|data| str::from_utf8(&data.get(name)?.0).ok());
@@ -92,7 +92,7 @@ pub(crate) async fn connect<S: Spec + Default, D: Default + Serialize>(
     broker: &Key,
 ) -> Outcome<(Client, Broker)> {
     let (context, missing) =
-        (work.context, || blocked("ReferencesNonexistentBroker", format!("{broker} does not exist")));
+        (work.context, || blocked(Reason::ReferencesNonexistentBroker, format!("{broker} does not exist")));
     let broker: Broker = context.objects.get(broker).await?.ok_or_else(missing)?;
     let account = match read_login(context, &broker).await {
         Err(halt @ Halt::Blocked(_)) if work.is_deleted() => {
@@ -115,7 +115,7 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
 
 impl Connections {
     pub(crate) async fn client(&self, context: &Context, broker: &Broker, account: &Account) -> Outcome<Client> {
-        let (settings, unusable) = (&context.settings, |cause: String| blocked("ErrorFetchingCatalog", cause));
+        let (settings, unusable) = (&context.settings, |cause: String| blocked(Reason::ErrorFetchingCatalog, cause));
         let url = parse_url(&broker.spec.url).map_err(unusable)?;
         let addresses = match broker.namespace().filter(|_| !reach::is_allowed(&url, &settings.allowed_broker_hosts)) {
             Some(namespace) => Some(self.territory.addresses(&context.objects, &url, namespace).await?),
