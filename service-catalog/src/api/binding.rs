@@ -2,20 +2,27 @@
 
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Family, Key, Need, Object, Order, Reference, SecretSource, Spec, Tracked, is_default, options};
+use super::{Family, Key, Need, Object, Order, Reference, SecretSource, Spec, Tracked, is_default, options, shapes};
 
 pub(crate) type Binding = Object<BindingSpec, Tracked<BindingDetails>>;
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(description = "The request. It cannot be changed.", extend("required" = ["instanceRef"]))]
 pub(crate) struct BindingSpec {
     #[serde(flatten)]
     pub(crate) order: Order,
+    /// The instance.
+    #[schemars(with = "shapes::ObjectName")]
     pub(crate) instance_ref: Reference,
+    /// The Secret to make. If left out, the binding's name.
     pub(crate) secret_name: String,
+    /// Applied in order.
+    #[schemars(length(max = 128))]
     pub(crate) secret_transforms: Vec<Transform>,
 }
 
@@ -23,27 +30,41 @@ impl Spec for BindingSpec {
     const FAMILY: Family = Family::Binding;
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(description = "One change.")]
 pub(crate) struct Transform {
+    /// Moves a key.
     pub(crate) rename_key: Option<RenameKey>,
+    /// Sets a key.
     pub(crate) add_key: Option<AddKey>,
+    /// Copies in every key of a Secret that the user may read.
     pub(crate) add_keys_from: Option<SecretSource>,
+    /// Drops a key.
+    #[schemars(with = "shapes::KeyName")]
     pub(crate) remove_key: Option<Reference>,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 pub(crate) struct RenameKey {
+    /// The old key.
     pub(crate) from: String,
+    /// The new key.
     pub(crate) to: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct AddKey {
+    /// The new key.
     pub(crate) key: String,
+    /// A template, such as {.host}:{.port}.
+    #[schemars(length(max = 4096))]
     pub(crate) json_path_expression: Option<String>,
+    /// Its value as text.
     pub(crate) string_value: Option<String>,
+    /// Its value in base64.
+    #[schemars(with = "Option<shapes::Base64>")]
     pub(crate) value: Option<ByteString>,
 }
 

@@ -4,25 +4,31 @@ use std::collections::BTreeMap;
 
 use broker_core::{Values, osb::MaintenanceInfo};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Family, Key, Need, Object, Operation, Order, Properties, Spec, Tracked, is_default};
+use super::{Family, Key, Need, Object, Operation, Order, Properties, Spec, Tracked, is_default, shapes};
 
 pub(crate) type Instance = Object<InstanceSpec, Tracked<InstanceDetails>>;
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(description = "The order.")]
 pub(crate) struct InstanceSpec {
     #[serde(flatten)]
     pub(crate) order: Order,
+    /// Raise it to send an update, or to retry a failure.
+    #[schemars(extend("serverDefault" = 0))]
     pub(crate) update_requests: i64,
-    /// Of a cluster-wide instance: the namespaces that may bind.
+    /// The namespaces that may bind. If left out, none may.
+    #[schemars(with = "shapes::Selector")]
     pub(crate) namespace_selector: Option<LabelSelector>,
-    /// Of a cluster-wide instance: the namespace that the broker is told of.
+    /// The namespace that the broker is told of. If left out, none.
     pub(crate) context_namespace: Option<String>,
     /// The sixteen fields that can name a class or a plan.
     #[serde(flatten)]
+    #[schemars(skip)]
     references: Map<String, Value>,
 }
 

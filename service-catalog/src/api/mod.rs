@@ -1,4 +1,6 @@
 //! The resource types. The cluster-wide and the namespaced kind of a family share one Rust type.
+//!
+//! The definitions are derived from the specs, so the comments on their fields are what `kubectl explain` shows.
 
 mod binding;
 mod broker;
@@ -10,16 +12,18 @@ pub(crate) mod names;
 pub(crate) mod options;
 mod policy;
 mod reason;
+pub(crate) mod shapes;
 mod status;
 
 pub(crate) use binding::{Binding, BindingDetails, BindingSpec, BoundInstance, RefusedRotation, Retired, Transform};
 pub(crate) use broker::{Broker, BrokerDetails, BrokerSpec};
-pub(crate) use entries::{Class, Entry, EntryDetails, EntrySpec, Plan};
+pub(crate) use entries::{Class, ClassSpec, Entry, EntryDetails, EntrySpec, Plan, PlanSpec};
 pub(crate) use instance::{Choice, Form, Instance, InstanceDetails, InstanceSpec, SpentUpgrade};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub(crate) use kind::{CATALOG_GROUP, Family, Key, Kind};
 pub(crate) use policy::{Policy, PolicySpec};
 pub(crate) use reason::Reason;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 pub(crate) use status::{Condition, Deletion, Need, Operation, Pause, Properties, Service, Status, Tracked, User};
 
@@ -114,26 +118,38 @@ impl Reference {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["secretRef"]))]
 pub(crate) struct SecretSource {
+    /// The Secret.
+    #[schemars(with = "shapes::SecretName")]
     pub(crate) secret_ref: Reference,
 }
 
 /// What instances and bindings have in common.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Order {
+    /// The OSB id. Generated if left out.
     #[serde(rename = "externalID")]
     pub(crate) external_id: String,
+    /// Parameters for the broker. Put secret ones in parametersFrom.
+    #[schemars(with = "shapes::FreeForm")]
     pub(crate) parameters: serde_json::Value,
+    /// More parameters. No name may occur twice.
+    #[schemars(length(max = 32))]
     pub(crate) parameters_from: Vec<ParameterSource>,
+    /// Who last changed the spec. Set by admission.
     pub(crate) user_info: Option<User>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(description = "One source.", extend("required" = ["secretKeyRef"]))]
 pub(crate) struct ParameterSource {
+    /// A key of a Secret.
+    #[schemars(with = "shapes::SecretKey")]
     pub(crate) secret_key_ref: Reference,
 }
 

@@ -7,10 +7,11 @@ use std::{
 
 use client_kubernetes::Subject;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Family, Key, Reason, is_default, or_default};
+use super::{Family, Key, Reason, is_default, or_default, shapes};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -268,14 +269,19 @@ impl Properties {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct User {
+    /// The name.
     pub(crate) username: String,
+    /// The id.
     pub(crate) uid: String,
+    /// The groups.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(crate) groups: Vec<String>,
+    /// What the authenticator added.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    #[schemars(with = "BTreeMap<String, shapes::ExtraValues>")]
     pub(crate) extra: BTreeMap<String, Vec<String>>,
 }
 
