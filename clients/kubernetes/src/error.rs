@@ -92,3 +92,30 @@ impl<T> Step<T> for kube::Result<T> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn answered(status: Value) -> Error {
+        Err::<(), _>(kube::Error::Api(serde_json::from_value(status).unwrap())).step("writing").unwrap_err()
+    }
+
+    #[test]
+    fn a_refusal_is_permanent_and_stays_the_cause() {
+        for (code, is_permanent) in [(403, true), (422, true), (409, false), (429, false), (500, false)] {
+            let fault = Fault::from(answered(json!({"code": code})));
+            assert_eq!(fault.is_permanent(), is_permanent, "{code}");
+            assert!(fault.find_cause::<Error>().unwrap().has_code(code));
+        }
+    }
+
+    #[test]
+    fn a_long_value_that_the_server_quotes_is_left_out() {
+        let message = format!("Invalid value: \"{}\": field is immutable", "s".repeat(200));
+        let error = answered(json!({"code": 422, "message": message, "details": {"causes": [{"message": message}]}}));
+        assert_eq!(error.to_string(), "writing: Invalid value: [long value]: field is immutable");
+    }
+}

@@ -1,7 +1,7 @@
 //! OpenShift's own API groups: projects, rules reviews, image streams and templates.
 //!
-//! Requests are built from `openshift-openapi`. Replies are read tolerantly, because that crate's
-//! types refuse much of what today's servers send.
+//! Requests and images use the types of `openshift-openapi`. Other replies are read tolerantly, because
+//! those types refuse the nulls and omissions that today's servers send.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), client_kubernetes::Error> {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use format_names::is_dns_name;
 use kube::core::ApiResource;
 
 pub(crate) const CATALOG_GROUP: &str = "servicecatalog.k8s.io";
@@ -128,11 +129,7 @@ impl Key {
 
     /// Users write these names, so one that no object can have must never become part of a URL.
     pub(crate) fn is_possible(&self) -> bool {
-        let is_name = |name: &String| {
-            name.starts_with(|first: char| first.is_ascii_alphanumeric())
-                && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
-        };
-        is_name(&self.name) && self.namespace.iter().all(is_name)
+        is_dns_name(&self.name) && self.namespace.as_deref().is_none_or(is_dns_name)
     }
 
     pub(crate) fn path(&self) -> String {

@@ -10,9 +10,7 @@ proptest! {
     #[test]
     fn any_id_gives_a_valid_name_of_its_own(ids in prop::array::uniform2(prop_oneof!["[-.azZ2dé]{1,4}", "[-.a_é]{20,70}"])) {
         let [name, other] = [escape(&ids[0]), escape(&ids[1])];
-        let is_plain = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-        let is_label = |label: &str| !label.is_empty() && label.trim_matches('-') == label && label.bytes().all(is_plain);
-        prop_assert!(name.len() <= MAX_LENGTH && name.split('.').all(is_label), "{name}");
+        prop_assert!(name.len() <= MAX_LENGTH && format_names::is_dns_name(&name), "{name}");
         prop_assert_eq!(name == other, ids[0] == ids[1]);
     }
 
