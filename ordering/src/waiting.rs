@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::shop::{Error, Health, Kind, Name, Shop, Standing, Ticket};
+use crate::shop::{Error, Health, Kind, Name, OrderState, Shop, Ticket};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(15);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -30,26 +30,31 @@ pub async fn wait(
     ticket: &Ticket,
     timeout: Duration,
     mut show: impl FnMut(&str),
-) -> Result<Standing, Error> {
+) -> Result<OrderState, Error> {
     let name = ticket.name.own().split_whitespace().collect::<Vec<_>>().join(" ");
     let subject = format!("the {} of {name}", ticket.action);
-    let (started, mut stuck, mut answered) = (Instant::now(), Duration::ZERO, Instant::now());
+    let started = Instant::now();
+    let mut stuck = Duration::ZERO;
+    let mut answered = Instant::now();
     loop {
-        let Standing { health, effect, message, advice, retry_after } = match shop.standing(ticket).await {
+        let OrderState { health, effect, message, advice, retry_after } = match shop.state(ticket).await {
             // These tell of the look, and not of the order.
             Err(error)
                 if matches!(error.kind, Kind::Unavailable | Kind::Failed) && answered.elapsed() < OUTAGE_PATIENCE =>
             {
-                Standing { retry_after: Some(Duration::from_secs(1)), ..Standing::new(Health::Working, error.message) }
+                OrderState {
+                    retry_after: Some(Duration::from_secs(1)),
+                    ..OrderState::new(Health::Working, error.message)
+                }
             }
-            standing => {
+            state => {
                 answered = Instant::now();
-                standing?
+                state?
             }
         };
         let explained = |state: &str| format!("{subject} {state}: {message}\n{advice}").trim_end().to_owned();
         match health {
-            Health::Ready => return Ok(Standing::done(effect, message)),
+            Health::Ready => return Ok(OrderState::done(effect, message)),
             Health::Failed => return Err(Kind::Failed.because(explained("failed"))),
             Health::Stuck if stuck >= STUCK_PATIENCE => return Err(Kind::Unfinished.because(explained("is stuck"))),
             _ if started.elapsed() >= timeout => {
@@ -77,9 +82,9 @@ mod tests {
     use crate::shop::mock::MockShop;
 
     /// Waits at a shop that gives these answers in turn, and then repeats the last.
-    async fn wait_for(mut answers: Vec<Result<Standing, Error>>) -> (Result<Standing, Error>, Vec<String>) {
+    async fn wait_for(mut answers: Vec<Result<OrderState, Error>>) -> (Result<OrderState, Error>, Vec<String>) {
         let (mut shop, mut shown) = (MockShop::new(), Vec::new());
-        shop.expect_on_standing()
+        shop.expect_on_state()
             .returning(move || if answers.len() > 1 { answers.remove(0) } else { answers[0].clone() });
         let name = Name::new("db", None);
         let ticket = Ticket { name, action: Action::Provision, mark: ().into(), has_ended: false, credentials: None };
@@ -89,7 +94,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_short_outage_is_shown_and_waited_out() {
-        let answers = vec![Err(Kind::Unavailable.because("down")), Ok(Standing::new(Health::Ready, "made"))];
+        let answers = vec![Err(Kind::Unavailable.because("down")), Ok(OrderState::new(Health::Ready, "made"))];
 
         let (ending, shown) = wait_for(answers).await;
 
@@ -102,9 +107,9 @@ mod tests {
         for (answer, kind, start) in [
             (Err(Kind::Unavailable.because("down")), Kind::Unavailable, "down"),
             (Err(Kind::Forbidden.because("no")), Kind::Forbidden, "no"),
-            (Ok(Standing::new(Health::Failed, "full")), Kind::Failed, "the provision of db failed: full"),
-            (Ok(Standing::new(Health::Stuck, "full")), Kind::Unfinished, "the provision of db is stuck: full"),
-            (Ok(Standing::new(Health::Working, "")), Kind::Unfinished, "the provision of db is not done after 10m"),
+            (Ok(OrderState::new(Health::Failed, "full")), Kind::Failed, "the provision of db failed: full"),
+            (Ok(OrderState::new(Health::Stuck, "full")), Kind::Unfinished, "the provision of db is stuck: full"),
+            (Ok(OrderState::new(Health::Working, "")), Kind::Unfinished, "the provision of db is not done after 10m"),
         ] {
             let error = wait_for(vec![answer]).await.0.unwrap_err();
             assert_eq!(error.kind, kind, "{error}");

@@ -24,8 +24,8 @@ pub(crate) fn check() -> anyhow::Result<()> {
         for target in targets.filter(|target| target["kind"][0] == "lib" || target["kind"][0] == "bin") {
             let root = Path::new(target["src_path"].as_str().context("a target has no source")?);
             let name = package["name"].as_str().unwrap_or_default();
-            let circles = circles(&read_crate(root)?);
-            found.extend(circles.iter().map(|modules| format!("{name}: {}", modules.join(", "))));
+            let graph = read_crate(root)?;
+            found.extend(circles(&graph).iter().map(|modules| format!("{name}: {}", modules.join(", "))));
         }
     }
     anyhow::ensure!(found.is_empty(), "these modules import each other in a circle:\n{}", found.join("\n"));

@@ -53,7 +53,7 @@ fn linux_member(image: &Value) -> Option<&str> {
 impl Image {
     /// `image` is null if the server does not have it.
     fn read(reference: String, mut image: Value) -> serde_json::Result<Self> {
-        // The type requires these, and today's servers leave out an empty list.
+        // The type requires layers, which we never read and today's servers may leave out.
         if let Some(fields) = image.as_object_mut() {
             fields.insert("dockerImageLayers".to_owned(), Value::Array(Vec::new()));
         }
@@ -93,38 +93,6 @@ mod tests {
             (Value::Null, None),
         ] {
             assert_eq!(linux_member(&json!({"dockerImageManifests": members})), expected);
-        }
-    }
-
-    #[test]
-    fn tmp_corpus() {
-        for f in std::fs::read_dir("/work/shared/corpus/openshift").unwrap().flatten() {
-            let Ok(v) = serde_json::from_slice::<Value>(&std::fs::read(f.path()).unwrap()) else { continue };
-            let b = v["response"]["body"].clone();
-            let r = match b["kind"].as_str().unwrap_or("") {
-                "ImageStreamTag" | "ImageStreamImage" => format!(
-                    "{:?} whole-tag {:?}",
-                    Image::read("".into(), b["image"].clone()).map(|i| (
-                        i.labels.len(),
-                        b["image"]["dockerImageMetadata"]["Config"]["Labels"].as_object().map(|l| l.len())
-                    )),
-                    serde_json::from_value::<v1::ImageStreamTag>(b).err()
-                ),
-                "ImageStreamList" => {
-                    format!("{:?}", serde_json::from_value::<Vec<v1::ImageStream>>(b["items"].clone()).err())
-                }
-                "SubjectRulesReview" => format!(
-                    "{:?}",
-                    serde_json::from_value::<openshift_openapi::api::authorization::v1::SubjectRulesReview>(b).err()
-                ),
-                "TemplateList" => format!(
-                    "{:?}",
-                    serde_json::from_value::<Vec<openshift_openapi::api::template::v1::Template>>(b["items"].clone())
-                        .err()
-                ),
-                _ => continue,
-            };
-            println!("{:?} {r}", f.file_name());
         }
     }
 }

@@ -46,7 +46,8 @@ impl Client {
     /// Makes a project, unless one of that name exists. A `ProjectRequest` would drop the labels.
     pub async fn create_project(&self, name: &str, labels: BTreeMap<String, String>) -> Result<(), Error> {
         let mut project = Project::default();
-        (project.metadata.name, project.metadata.labels) = (Some(name.to_owned()), Some(labels));
+        project.metadata.name = Some(name.to_owned());
+        project.metadata.labels = Some(labels);
         let project = json!(project);
         let create = || self.cluster.call(Method::POST, "/apis/project.openshift.io/v1/projects", Some(&project));
         match patiently(format!("creating Project {name}"), create).await {

@@ -151,7 +151,9 @@ impl Catalog {
     fn parse(body: &[u8]) -> Result<Self, String> {
         let services = serde_json::from_slice::<Services>(body);
         let services = services.map_err(|_| "its reply is not a JSON object with a list of services")?.services.0;
-        let (mut catalog, mut ids, mut count) = (Self::default(), HashSet::new(), services.len());
+        let mut catalog = Self::default();
+        let mut ids = HashSet::new();
+        let mut count = services.len();
         for (index, entry) in services.into_iter().enumerate() {
             let plans = serde_json::from_str::<Plans>(entry.get()).ok().and_then(|it| it.plans).unwrap_or_default().0;
             count += plans.len();

@@ -61,7 +61,8 @@ pub struct Endpoint {
 impl Endpoint {
     /// With no account, the system's authorities and a minute for each call.
     pub fn new(url: Url) -> Self {
-        let (timeout, large_replies) = (Duration::from_secs(60), Semaphore::new(1).into());
+        let timeout = Duration::from_secs(60);
+        let large_replies = Semaphore::new(1).into();
         Self { url, login: Login::Anonymous, trust: Trust::system(), addresses: None, timeout, large_replies }
     }
 }
@@ -160,7 +161,8 @@ impl Client {
     pub(crate) async fn send(&self, request: RequestBuilder, max_bytes: usize) -> Result<Response, Error> {
         let _permit = self.open_calls.acquire().await;
         let mut source = request.send().await.map_err(broken)?;
-        let (status, headers) = (source.status().as_u16(), source.headers().clone());
+        let status = source.status().as_u16();
+        let headers = source.headers().clone();
         let mut response = Response { status, headers, body: Vec::new(), large_reply_permit: None };
         while let Some(chunk) = source.chunk().await.map_err(broken)? {
             let size = response.body.len() + chunk.len();

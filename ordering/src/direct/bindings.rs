@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     BrokerShop,
-    notebook::{Note, Pending},
+    notes::{OrderNote, Pending},
     orders::{given, ticket},
 };
 use crate::shop::{Effect, Error, Item, Kind, Name, Parameters, Ticket};
@@ -24,16 +24,16 @@ fn app_guid(name: &Name) -> String {
     [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digest[part]).join("-")
 }
 
-fn blank_note(name: &Name, like: &Item) -> Note {
-    Note { version: None, dashboard_url: None, created_at: Some(Timestamp::now()), ..Note::of(name, like) }
+fn blank_note(name: &Name, like: &Item) -> OrderNote {
+    OrderNote { version: None, dashboard_url: None, created_at: Some(Timestamp::now()), ..OrderNote::of(name, like) }
 }
 
 impl BrokerShop {
     pub(super) async fn bind(&self, name: &Name, instance: &Item, parameters: &Parameters) -> Result<Ticket, Error> {
         let note = blank_note(name, instance);
-        let (pending, request) =
-            (note.begin(Action::Bind), Request { parameters: given(parameters), ..note.request() });
-        let was_made = self.notebook.read(name).is_some_and(|earlier| earlier.pending.is_none());
+        let pending = note.begin(Action::Bind);
+        let request = Request { parameters: given(parameters), ..note.request() };
+        let was_made = self.notes.read(name).is_some_and(|earlier| earlier.pending.is_none());
         let reply = match self.create(&note, &pending, &request.clone().for_app(app_guid(name))).await? {
             // The same bind may have been made without an application.
             Err(error) if error.has_status(409) => self.create(&note, &pending, &request).await?.or(Err(error)),
@@ -84,7 +84,7 @@ impl BrokerShop {
 
     fn take_reply(
         &self,
-        mut note: Note,
+        mut note: OrderNote,
         pending: Pending,
         reply: Reply,
         ending: (Effect, String),
@@ -98,7 +98,7 @@ impl BrokerShop {
     }
 
     /// `None` if the broker does not show this binding.
-    pub(super) async fn shown_credentials(&self, note: &Note) -> Result<Option<Values>, Error> {
+    pub(super) async fn shown_credentials(&self, note: &OrderNote) -> Result<Option<Values>, Error> {
         if !self.catalog().await?.shows_bindings(&note.item()) {
             return Ok(None);
         }
@@ -106,7 +106,12 @@ impl BrokerShop {
     }
 
     /// Ends a bind that the broker has finished. One that is of no use stays pending, with its flaw.
-    pub(super) fn conclude_bind(&self, note: &mut Note, pending: Pending, credentials: &Values) -> Result<(), Error> {
+    pub(super) fn conclude_bind(
+        &self,
+        note: &mut OrderNote,
+        pending: Pending,
+        credentials: &Values,
+    ) -> Result<(), Error> {
         let new = fingerprint(&note.instance, credentials);
         let flaw = match &pending.predecessor {
             _ if credentials.is_empty() => "the broker gave no credentials".to_owned(),
@@ -119,6 +124,6 @@ impl BrokerShop {
             }
         };
         note.pending = Some(Pending { flaw: Some(flaw), ..pending });
-        self.notebook.write(note)
+        self.notes.write(note)
     }
 }

@@ -55,7 +55,8 @@ impl Catalog {
 
     /// Adds the names of its service and plan, and an instance's upgrade.
     pub(super) fn complete(&self, item: Item) -> Item {
-        let (offering, plan) = (self.offering(&item), self.plan(&item));
+        let offering = self.offering(&item);
+        let plan = self.plan(&item);
         let offered = plan.and_then(|plan| Some(plan.maintenance_info.as_ref()?.version.clone()));
         Item {
             id: item.name.own().to_owned(),

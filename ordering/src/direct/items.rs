@@ -1,20 +1,20 @@
-//! Instances and bindings: as Chandler's broker lists them, or else as the notebook and a fetch tell of them.
+//! Instances and bindings: as Chandler's broker lists them, or else as the notes and a fetch tell of them.
 
 use broker_core::Action;
 use format_json::{items, text};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
-use super::{BrokerShop, notebook::Note, target};
+use super::{BrokerShop, notes::OrderNote, target};
 use crate::{
     advice,
-    shop::{Error, Health, Item, Name, Standing},
+    shop::{Error, Health, Item, Name, OrderState},
 };
 
 const CALLS_AT_ONCE: usize = 16;
 const PAGE_SIZE: &str = "500";
 
-fn with_state(item: Item, action: Action, Standing { health, message, advice: given, .. }: Standing) -> Item {
+fn with_state(item: Item, action: Action, OrderState { health, message, advice: given, .. }: OrderState) -> Item {
     let status = match (health, action) {
         (Health::Working, Action::Provision) => "Provisioning".to_owned(),
         (Health::Working, Action::Update) => "Updating".to_owned(),
@@ -34,12 +34,13 @@ fn with_state(item: Item, action: Action, Standing { health, message, advice: gi
 }
 
 fn ready(item: Item) -> Item {
-    with_state(item, Action::Update, Standing::new(Health::Ready, ""))
+    with_state(item, Action::Update, OrderState::new(Health::Ready, ""))
 }
 
 /// `base` has what the listing leaves out.
 fn listed(entry: &Value, base: Item) -> Item {
-    let (operation, time) = (&entry["last_operation"], |name| text(&entry[name]).parse().ok());
+    let operation = &entry["last_operation"];
+    let time = |name| text(&entry[name]).parse().ok();
     let health = match text(&operation["state"]) {
         "in progress" => Health::Working,
         "failed" => Health::Failed,
@@ -47,7 +48,7 @@ fn listed(entry: &Value, base: Item) -> Item {
     };
     let action = serde_json::from_value(operation["action"].clone()).unwrap_or(Action::Update);
     let item = Item { created_at: time("created_at"), expires_at: time("expires_at"), ..base };
-    with_state(item, action, Standing::new(health, text(&operation["description"])))
+    with_state(item, action, OrderState::new(health, text(&operation["description"])))
 }
 
 fn listed_instance(entry: &Value) -> Item {
@@ -62,7 +63,8 @@ fn listed_instance(entry: &Value) -> Item {
 }
 
 fn binding_of(instance: &Item, id: &str) -> Item {
-    let (service_id, plan_id) = (instance.service_id.clone(), instance.plan_id.clone());
+    let service_id = instance.service_id.clone();
+    let plan_id = instance.plan_id.clone();
     Item {
         name: Name { binding: Some(id.to_owned()), ..instance.name.clone() },
         service_id,
@@ -80,7 +82,9 @@ impl BrokerShop {
         namespace: Option<&str>,
         read: impl Fn(&Value) -> Item,
     ) -> Result<Option<Vec<Item>>, Error> {
-        let (catalog, mut all, mut cursor) = (self.catalog().await?, Vec::new(), None::<String>);
+        let catalog = self.catalog().await?;
+        let mut all = Vec::new();
+        let mut cursor = None::<String>;
         loop {
             let query = [("limit", Some(PAGE_SIZE)), ("namespace", namespace), ("after", cursor.as_deref())];
             let query: Vec<_> = query.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
@@ -95,18 +99,18 @@ impl BrokerShop {
     }
 
     /// `None` if it turns out to be deleted.
-    async fn noted(&self, mut note: Note) -> Result<Option<Item>, Error> {
+    async fn noted(&self, mut note: OrderNote) -> Result<Option<Item>, Error> {
         let action = note.pending.as_ref().map_or(Action::Update, |pending| pending.action);
-        let standing = self.follow(&mut note).await?;
-        if standing.health == Health::Ready && action.deletes() {
+        let state = self.follow(&mut note).await?;
+        if state.health == Health::Ready && action.deletes() {
             return Ok(None);
         }
-        Ok(Some(self.catalog().await?.complete(with_state(note.item(), action, standing))))
+        Ok(Some(self.catalog().await?.complete(with_state(note.item(), action, state))))
     }
 
-    async fn all_noted(&self, is_meant: impl Fn(&Note) -> bool) -> Result<Vec<Item>, Error> {
+    async fn all_noted(&self, is_meant: impl Fn(&OrderNote) -> bool) -> Result<Vec<Item>, Error> {
         let mut all = Vec::new();
-        for note in self.notebook.all() {
+        for note in self.notes.all() {
             if is_meant(&note) {
                 all.extend(self.noted(note).await?);
             }
@@ -130,9 +134,9 @@ impl BrokerShop {
         let path = ["service_instances", &instance.name.instance, "service_bindings"];
         let read = |entry: &Value| {
             let item = listed(entry, binding_of(instance, text(&entry["id"])));
-            let pending = self.notebook.read(&item.name).and_then(|note| note.pending);
+            let pending = self.notes.read(&item.name).and_then(|note| note.pending);
             match pending.and_then(|pending| pending.flaw).filter(|_| item.health == Health::Ready) {
-                Some(flaw) => with_state(item, Action::Bind, Standing::new(Health::Failed, flaw)),
+                Some(flaw) => with_state(item, Action::Bind, OrderState::new(Health::Failed, flaw)),
                 None => item,
             }
         };
@@ -152,7 +156,8 @@ impl BrokerShop {
     }
 
     pub(super) async fn find_instance(&self, id: &str) -> Result<Option<Item>, Error> {
-        let (catalog, name) = (self.catalog().await?, Name::new(id, None));
+        let catalog = self.catalog().await?;
+        let name = Name::new(id, None);
         let summary = catalog.client.extension(&["service_instances", id, "summary"], &[]).await?;
         let found = if let Some(summary) = summary.filter(|summary| summary["id"] == id) {
             Some(listed_instance(&summary))
@@ -163,7 +168,7 @@ impl BrokerShop {
             .is_some_and(|page| page["instances"].is_array())
         {
             None
-        } else if let Some(note) = self.notebook.read(&name) {
+        } else if let Some(note) = self.notes.read(&name) {
             self.noted(note).await?
         } else {
             let blank = Item { name, ..Item::default() };
@@ -189,10 +194,11 @@ impl BrokerShop {
         if let Some(all) = self.listed_bindings(instance).await? {
             return Ok(all.into_iter().find(|binding| binding.name.binding == name.binding));
         }
-        let (catalog, blank) = (self.catalog().await?, binding_of(instance, name.own()));
-        if let Some(note) = self.notebook.read(name) {
+        let catalog = self.catalog().await?;
+        let blank = binding_of(instance, name.own());
+        if let Some(note) = self.notes.read(name) {
             // The instance may have changed its plan since.
-            return self.noted(Note { plan_id: blank.plan_id, ..note }).await;
+            return self.noted(OrderNote { plan_id: blank.plan_id, ..note }).await;
         }
         let shown = if catalog.shows_bindings(instance) { catalog.client.fetch(&target(&blank)).await? } else { None };
         Ok(shown.map(|reply| catalog.complete(ready(Item { expires_at: reply.expiry.expires_at, ..blank }))))

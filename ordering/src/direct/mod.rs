@@ -3,7 +3,7 @@
 mod bindings;
 mod catalog;
 mod items;
-mod notebook;
+mod notes;
 mod orders;
 mod polls;
 mod updates;
@@ -16,23 +16,24 @@ use format_json::text;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use self::notebook::Notebook;
+use self::notes::NoteFolder;
 use crate::{
     form::Form,
     hiding,
-    shop::{Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket},
+    shop::{Entry, Error, Item, Kind, Name, Order, OrderState, Service, Shop, Ticket},
 };
 
 /// Calls any Open Service Broker.
 pub struct BrokerShop {
     client: Client,
     namespace: Option<String>,
-    notebook: Notebook,
+    notes: NoteFolder,
     catalog: OnceCell<catalog::Catalog>,
 }
 
 fn target(item: &Item) -> Target {
-    let (service_id, plan_id) = (item.service_id.clone(), item.plan_id.clone());
+    let service_id = item.service_id.clone();
+    let plan_id = item.plan_id.clone();
     Target { instance_id: item.name.instance.clone(), binding_id: item.name.binding.clone(), service_id, plan_id }
 }
 
@@ -41,7 +42,7 @@ impl BrokerShop {
     ///
     /// What was ordered is recorded in a folder of that broker's own below `folder`.
     pub fn new(client: Client, url: &Url, namespace: Option<String>, folder: &Path) -> Self {
-        Self { client, namespace, notebook: Notebook::new(folder, url), catalog: OnceCell::new() }
+        Self { client, namespace, notes: NoteFolder::new(folder, url), catalog: OnceCell::new() }
     }
 
     async fn catalog(&self) -> Result<&catalog::Catalog, Error> {
@@ -100,12 +101,12 @@ impl Shop for BrokerShop {
         self.send(item, order).await
     }
 
-    async fn standing(&self, ticket: &Ticket) -> Result<Standing, Error> {
-        self.standing_of(ticket).await
+    async fn state(&self, ticket: &Ticket) -> Result<OrderState, Error> {
+        self.state_of(ticket).await
     }
 
     fn remembered(&self, instance: &str) -> Vec<Item> {
-        self.notebook.all().iter().filter(|note| note.instance == instance).map(notebook::Note::item).collect()
+        self.notes.all().iter().filter(|note| note.instance == instance).map(notes::OrderNote::item).collect()
     }
 
     async fn credentials(&self, binding: &Item) -> Result<Values, Error> {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{
     BrokerShop,
-    notebook::{Note, Pending},
+    notes::{OrderNote, Pending},
     updates,
 };
 use crate::{
@@ -21,8 +21,8 @@ const NOWHERE: &str = "chandler";
 
 /// What a ticket holds.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Mark {
-    pub(super) note: Note,
+pub(super) struct TicketData {
+    pub(super) note: OrderNote,
     /// What to say once the order has succeeded.
     pub(super) ending: (Effect, String),
 }
@@ -31,12 +31,12 @@ pub(super) fn given(parameters: &Parameters) -> Option<Values> {
     Some(parameters.all()).filter(|all| !all.is_empty())
 }
 
-pub(super) fn ticket(note: Note, action: Action, ending: (Effect, String), credentials: Option<Values>) -> Ticket {
+pub(super) fn ticket(note: OrderNote, action: Action, ending: (Effect, String), credentials: Option<Values>) -> Ticket {
     let has_ended = note.pending.as_ref().is_none_or(|pending| pending.flaw.is_some());
-    Ticket { name: note.name(), action, has_ended, mark: json!(Mark { note, ending }), credentials }
+    Ticket { name: note.name(), action, has_ended, mark: json!(TicketData { note, ending }), credentials }
 }
 
-impl Note {
+impl OrderNote {
     pub(super) fn request(&self) -> Request {
         let place = self.namespace.iter().flat_map(|name| [("platform", "kubernetes"), ("namespace", name)]);
         let context = [("platform", "chandler"), ("instance_name", &self.instance)].into_iter().chain(place).collect();
@@ -73,10 +73,10 @@ impl BrokerShop {
     }
 
     /// The item as a note, with what only an earlier note knows.
-    pub(super) fn note_of(&self, item: &Item) -> Note {
-        let earlier = self.notebook.read(&item.name).map(|note| (note.parameters, note.fingerprint));
+    pub(super) fn note_of(&self, item: &Item) -> OrderNote {
+        let earlier = self.notes.read(&item.name).map(|note| (note.parameters, note.fingerprint));
         let (parameters, fingerprint) = earlier.unwrap_or_default();
-        Note { parameters, fingerprint, ..Note::of(&item.name, item) }
+        OrderNote { parameters, fingerprint, ..OrderNote::of(&item.name, item) }
     }
 
     async fn provision(
@@ -86,14 +86,14 @@ impl BrokerShop {
         plan: &Plan,
         parameters: &Parameters,
     ) -> Result<Ticket, Error> {
-        let mut note = Note {
+        let mut note = OrderNote {
             service_id: service.id.clone(),
             plan_id: plan.id.clone(),
             version: plan.version.clone(),
             namespace: self.namespace.clone(),
             created_at: Some(Timestamp::now()),
             parameters: updates::to_note(plan, parameters.all()),
-            ..Note::of(&item.name, item)
+            ..OrderNote::of(&item.name, item)
         };
         let (organization, space) = note.owner();
         let request = Request {
@@ -113,58 +113,62 @@ impl BrokerShop {
     /// Provisions or binds. The inner result is the broker's answer.
     pub(super) async fn create(
         &self,
-        note: &Note,
+        note: &OrderNote,
         pending: &Pending,
         request: &Request,
     ) -> Result<Result<Reply, client_osb::Error>, Error> {
         let client = self.client().await?;
         // A call that gets no answer may still make something, which must then be found to be deleted.
-        let is_new = self.notebook.read(&note.name()).is_none();
+        let is_new = self.notes.read(&note.name()).is_none();
         if is_new {
-            self.notebook.write(&Note { pending: Some(pending.clone()), ..note.clone() })?;
+            self.notes.write(&OrderNote { pending: Some(pending.clone()), ..note.clone() })?;
         }
         let answer = client.create(&note.target(), request).await;
         if is_new && answer.as_ref().is_err_and(|error| !error.may_leave_orphan()) {
-            self.notebook.forget(&note.name());
+            self.notes.forget(&note.name());
         }
         Ok(answer)
     }
 
-    pub(super) async fn delete(&self, note: &mut Note, action: Action) -> Result<(), Error> {
-        let (progress, pending) = (self.client().await?.delete(&note.target()).await?, note.begin(action));
+    pub(super) async fn delete(&self, note: &mut OrderNote, action: Action) -> Result<(), Error> {
+        let progress = self.client().await?.delete(&note.target()).await?;
+        let pending = note.begin(action);
         self.record(note, pending, progress)
     }
 
     /// A broker that is dead, or cannot forget, leaves only the note to give up.
     async fn abandon(&self, item: &Item, action: Action, reason: &str) -> Result<Ticket, Error> {
-        let (note, client) = (Note::of(&item.name, item), self.catalog.get().map_or(&self.client, |it| &it.client));
-        let (answer, is_noted) =
-            (client.abandon(&note.target(), reason).await, self.notebook.read(&item.name).is_some());
+        let note = OrderNote::of(&item.name, item);
+        let client = self.catalog.get().map_or(&self.client, |it| &it.client);
+        let answer = client.abandon(&note.target(), reason).await;
+        let is_noted = self.notes.read(&item.name).is_some();
         let remark = advice::after_abandon(&answer);
         match answer.map_err(Error::from) {
             Err(error) if error.kind != Kind::Unavailable || !is_noted => return Err(error),
             Ok(Abandoned::Unsupported) if !is_noted => {
                 return Err(Kind::Failed.because(format!("{} was not abandoned. {remark}", item.name)));
             }
-            _ => self.notebook.forget(&item.name),
+            _ => self.notes.forget(&item.name),
         }
         Ok(ticket(note, action, (Effect::AsAsked, remark), None))
     }
 
     /// Notes how far a call got.
-    pub(super) fn record(&self, note: &mut Note, pending: Pending, progress: Progress) -> Result<(), Error> {
+    pub(super) fn record(&self, note: &mut OrderNote, pending: Pending, progress: Progress) -> Result<(), Error> {
         let Progress::Accepted(token) = progress else { return self.conclude(note, pending) };
         note.pending = Some(Pending { token, ..pending });
-        self.notebook.write(note)
+        self.notes.write(note)
     }
 
-    pub(super) fn conclude(&self, note: &mut Note, done: Pending) -> Result<(), Error> {
-        (note.plan_id, note.version, note.parameters, note.pending) =
-            (done.plan_id, done.version, done.parameters, None);
+    pub(super) fn conclude(&self, note: &mut OrderNote, done: Pending) -> Result<(), Error> {
+        note.plan_id = done.plan_id;
+        note.version = done.version;
+        note.parameters = done.parameters;
+        note.pending = None;
         if done.action.deletes() {
-            self.notebook.forget(&note.name());
+            self.notes.forget(&note.name());
             return Ok(());
         }
-        self.notebook.write(note)
+        self.notes.write(note)
     }
 }

@@ -4,61 +4,61 @@ use std::time::Duration;
 
 use broker_core::{Action, osb::State};
 
-use super::{BrokerShop, notebook::Note, orders::Mark};
+use super::{BrokerShop, notes::OrderNote, orders::TicketData};
 use crate::{
     advice,
-    shop::{Error, Health, Kind, Standing, Ticket},
+    shop::{Error, Health, Kind, OrderState, Ticket},
 };
 
 /// Between deletes at a broker that accepts each one and then does not know it.
 const REPEAT_PAUSE: Duration = Duration::from_secs(2);
 
 impl BrokerShop {
-    pub(super) async fn standing_of(&self, ticket: &Ticket) -> Result<Standing, Error> {
-        let Mark { mut note, ending: (effect, remark) } = serde_json::from_value(ticket.mark.clone())
+    pub(super) async fn state_of(&self, ticket: &Ticket) -> Result<OrderState, Error> {
+        let TicketData { mut note, ending: (effect, remark) } = serde_json::from_value(ticket.mark.clone())
             .map_err(|error| Kind::Invalid.because(format!("this is not a ticket of this broker: {error}")))?;
         // A delete that was sent again has another token.
-        let is_deleting = |note: &Note| note.pending.as_ref().is_some_and(|pending| pending.action.deletes());
+        let is_deleting = |note: &OrderNote| note.pending.as_ref().is_some_and(|pending| pending.action.deletes());
         if is_deleting(&note) {
-            note = self.notebook.read(&ticket.name).filter(is_deleting).unwrap_or(note);
+            note = self.notes.read(&ticket.name).filter(is_deleting).unwrap_or(note);
         }
-        let mut standing = self.follow(&mut note).await?;
+        let mut state = self.follow(&mut note).await?;
         // Only the answer to another delete tells whether the broker has forgotten the thing, or just the operation.
-        if standing.health == Health::Stuck {
+        if state.health == Health::Stuck {
             self.delete(&mut note, ticket.action).await?;
-            standing.retry_after = Some(REPEAT_PAUSE);
+            state.retry_after = Some(REPEAT_PAUSE);
             if note.pending.is_none() {
-                standing.health = Health::Ready;
+                state.health = Health::Ready;
             }
         }
-        Ok(if standing.health == Health::Ready { Standing::done(effect, remark) } else { standing })
+        Ok(if state.health == Health::Ready { OrderState::done(effect, remark) } else { state })
     }
 
     /// Polls the note's operation once, if it has one. A deletion that the broker no longer knows is `Stuck`.
-    pub(super) async fn follow(&self, note: &mut Note) -> Result<Standing, Error> {
-        let Some(pending) = note.pending.clone() else { return Ok(Standing::new(Health::Ready, "")) };
+    pub(super) async fn follow(&self, note: &mut OrderNote) -> Result<OrderState, Error> {
+        let Some(pending) = note.pending.clone() else { return Ok(OrderState::new(Health::Ready, "")) };
         let action = pending.action;
-        let failed = |message| Standing {
+        let failed = |message| OrderState {
             advice: advice::after_failure(action).to_owned(),
-            ..Standing::new(Health::Failed, message)
+            ..OrderState::new(Health::Failed, message)
         };
         if let Some(flaw) = pending.flaw {
-            return Ok(Standing::new(Health::Failed, flaw));
+            return Ok(OrderState::new(Health::Failed, flaw));
         }
         match self.client().await?.poll(&note.target(), pending.token.as_deref()).await {
             Ok(poll) if poll.report.state == State::InProgress => {
-                return Ok(Standing {
+                return Ok(OrderState {
                     retry_after: poll.retry_after,
-                    ..Standing::new(Health::Working, poll.report.description)
+                    ..OrderState::new(Health::Working, poll.report.description)
                 });
             }
             Ok(poll) if poll.report.state == State::Failed => return Ok(failed(poll.report.description)),
             Ok(_) => {}
             Err(error) if error.has_status(410) && action.deletes() => {}
             Err(error) if error.is_unknown_operation() && action.deletes() => {
-                return Ok(Standing {
+                return Ok(OrderState {
                     advice: "Delete it again, which tells whether it is gone.".to_owned(),
-                    ..Standing::new(Health::Stuck, format!("the broker no longer knows its deletion: {error}"))
+                    ..OrderState::new(Health::Stuck, format!("the broker no longer knows its deletion: {error}"))
                 });
             }
             Err(error) if error.is_unknown_operation() || error.has_status(501) => {
@@ -74,6 +74,6 @@ impl BrokerShop {
             _ => self.conclude(note, pending)?,
         }
         let flaw = note.pending.as_ref().and_then(|pending| pending.flaw.clone());
-        Ok(flaw.map_or(Standing::new(Health::Ready, ""), |flaw| Standing::new(Health::Failed, flaw)))
+        Ok(flaw.map_or(OrderState::new(Health::Ready, ""), |flaw| OrderState::new(Health::Failed, flaw)))
     }
 }

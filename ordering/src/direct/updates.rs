@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     BrokerShop, catalog,
-    notebook::{Note, Pending},
+    notes::{OrderNote, Pending},
     orders::{given, ticket},
 };
 use crate::{
@@ -70,7 +70,7 @@ impl BrokerShop {
             upgrade: upgrade.map(str::to_owned),
             running: note.version.clone(),
             // Only an instance that was ordered here is known to have this owner.
-            owner: self.notebook.read(&item.name).filter(|it| it.created_at.is_some()).as_ref().map(Note::owner),
+            owner: self.notes.read(&item.name).filter(|it| it.created_at.is_some()).as_ref().map(OrderNote::owner),
             // Left out, it stays as the platform that made the instance gave it.
             context: Values::default(),
             parameters: changes,
@@ -86,7 +86,12 @@ impl BrokerShop {
         Ok(ticket(note, Action::Update, ending, None))
     }
 
-    async fn changes(&self, note: &Note, changed: Values, may_be_partial: bool) -> Result<ParameterChanges, Error> {
+    async fn changes(
+        &self,
+        note: &OrderNote,
+        changed: Values,
+        may_be_partial: bool,
+    ) -> Result<ParameterChanges, Error> {
         let client = self.client().await?;
         if client.is_chandler(&note.instance).await? {
             return Ok(ParameterChanges { changed, ..Default::default() });

@@ -2,7 +2,7 @@
 
 use broker_core::{Values, async_trait};
 
-use super::{Entry, Error, Item, Name, Order, Service, Shop, Standing, Ticket};
+use super::{Entry, Error, Item, Name, Order, OrderState, Service, Shop, Ticket};
 
 // mockall cannot take an optional reference in an async method, so the trait hands its arguments on as values.
 mockall::mock! {
@@ -13,7 +13,7 @@ mockall::mock! {
         pub(crate) fn on_find(&self, name: &Name) -> Result<Option<Item>, Error>;
         pub(crate) fn on_place(&self, name: &Name) -> Result<Ticket, Error>;
         pub(crate) fn on_check_deletion(&self, name: &Name) -> Result<(), Error>;
-        pub(crate) fn on_standing(&self) -> Result<Standing, Error>;
+        pub(crate) fn on_state(&self) -> Result<OrderState, Error>;
     }
 }
 
@@ -47,8 +47,8 @@ impl Shop for MockShop {
         self.on_check_deletion(&item.name)
     }
 
-    async fn standing(&self, _: &Ticket) -> Result<Standing, Error> {
-        self.on_standing()
+    async fn state(&self, _: &Ticket) -> Result<OrderState, Error> {
+        self.on_state()
     }
 
     async fn credentials(&self, _: &Item) -> Result<Values, Error> {

@@ -87,7 +87,7 @@ pub struct Ticket {
 
 /// How far an order is.
 #[derive(Debug, Clone)]
-pub struct Standing {
+pub struct OrderState {
     /// `Ready` once the order is carried out, a deletion too.
     pub health: Health,
     /// What an order that is `Ready` has done.
@@ -112,7 +112,7 @@ pub enum Effect {
     Uncertain,
 }
 
-impl Standing {
+impl OrderState {
     /// Of an order that is carried out.
     pub fn done(effect: Effect, message: impl Into<String>) -> Self {
         Self { effect, ..Self::new(Health::Ready, message) }
@@ -156,7 +156,7 @@ pub trait Shop: Send + Sync {
     }
 
     /// Looks at an order once.
-    async fn standing(&self, ticket: &Ticket) -> Result<Standing, Error>;
+    async fn state(&self, ticket: &Ticket) -> Result<OrderState, Error>;
 
     /// A binding's credentials.
     async fn credentials(&self, binding: &Item) -> Result<Values, Error>;

@@ -52,7 +52,8 @@ fn connect(place: &Place, address: &str) -> Result<(Client, Url), Error> {
     let url = Url::parse(address).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
     let mut url =
         url.ok_or_else(|| Kind::Invalid.because("--broker takes a URL such as https://broker.example, or `local`"))?;
-    let (login, trust) = (login(place, &url)?, trust(place)?);
+    let login = login(place, &url)?;
+    let trust = trust(place)?;
     url.set_username("").and(url.set_password(None)).ok();
     let mut client = Client::new(Endpoint { login, trust, ..Endpoint::new(url.clone()) })?;
     if let Some(username) = &place.user {

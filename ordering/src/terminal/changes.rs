@@ -11,13 +11,13 @@ use super::{
 use crate::{
     form::Form,
     lookup,
-    shop::{Effect, Error, Health, Item, Kind, Name, Order, Plan, Service, Shop, Standing, Ticket},
+    shop::{Effect, Error, Health, Item, Kind, Name, Order, OrderState, Plan, Service, Shop, Ticket},
 };
 
 /// An order that was taken, and how it ended unless nobody waited for that.
 pub(crate) struct Placed {
     ticket: Ticket,
-    ending: Option<Standing>,
+    ending: Option<OrderState>,
 }
 
 pub(crate) async fn carry_out(
@@ -89,7 +89,8 @@ pub(crate) async fn update(shop: &dyn Shop, arguments: Update) -> Result<(), Err
     let Update { instance, plan, changes, waiting, printing, .. } = arguments;
     Output::refuse_env(printing.output)?;
     let instance = lookup::instance(shop, &instance).await?;
-    let (service, name) = (lookup::service_of(shop, &instance).await?, &instance.service);
+    let service = lookup::service_of(shop, &instance).await?;
+    let name = &instance.service;
     let plan = match (plan, &service) {
         (Some(_), None) => return Err(Kind::NotFound.because(format!("the catalog no longer lists {name}"))),
         (Some(plan), Some(service)) => Some(lookup::plan(service, &plan)?),
@@ -145,7 +146,8 @@ pub(crate) async fn rotate(shop: &dyn Shop, Rotate { name, delivery, .. }: Rotat
     let binding = lookup::binding(shop, &name.instance, name.binding.as_deref()).await?;
     let successor = deliver(shop, &binding, Order::Rotate, "given new credentials", &delivery).await?.name;
     if successor != binding.name {
-        let (instance, old) = (&binding.name.instance, binding.name.own());
+        let instance = &binding.name.instance;
+        let old = binding.name.own();
         note(format!(
             "The successor is {successor}. The old credentials work until `chandler unbind {instance} {old}`."
         ));

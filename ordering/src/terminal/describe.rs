@@ -26,7 +26,8 @@ fn section(title: &str, body: &str) -> String {
 }
 
 async fn item(shop: &dyn Shop, item: &Item) -> Result<String, Error> {
-    let (name, optional) = (&item.name, |value: &Option<String>| value.clone().unwrap_or_default());
+    let name = &item.name;
+    let optional = |value: &Option<String>| value.clone().unwrap_or_default();
     let upgrade =
         item.upgrade.as_ref().map(|version| format!("{version}; take it with `chandler upgrade {}`", name.instance));
     let mut shown = fields([

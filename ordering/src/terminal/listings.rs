@@ -87,7 +87,8 @@ pub(crate) fn binding_table(all: &[Item]) -> String {
     let namespace = namespace_among(all);
     let row = |it: &Item| {
         let expiry = it.expires_at.map(|time| format!("{time:.0}")).unwrap_or_default();
-        let (name, secret) = (it.name.own().to_owned(), it.secret.clone().unwrap_or_default());
+        let name = it.name.own().to_owned();
+        let secret = it.secret.clone().unwrap_or_default();
         [namespace(it), name, it.name.instance.clone(), it.status.clone(), secret, expiry, age(it.created_at)]
     };
     table(["NAMESPACE", "NAME", "INSTANCE", "STATUS", "SECRET", "EXPIRES", "AGE"], all.iter().map(row))

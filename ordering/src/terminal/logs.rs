@@ -25,14 +25,17 @@ pub(crate) async fn run(shop: &dyn Shop, Logs { instance, binding, follow, .. }:
         Some(_) => lookup::binding(shop, &instance, binding.as_deref()).await?,
         None => lookup::instance(shop, &instance).await?,
     };
-    let (mut told, mut shown, mut message) = (Vec::<Entry>::new(), String::new(), None);
+    let mut told = Vec::<Entry>::new();
+    let mut shown = String::new();
+    let mut message = None;
     loop {
         let (history, log) = tokio::try_join!(shop.history(&item), shop.log(&item))?;
         for Entry { time, reason, message } in history.iter().filter(|entry| !told.contains(entry)) {
             say(format!("{} {reason}: {message}", time.map(|time| format!("{time:.0}")).unwrap_or_default()))?;
         }
         new_lines(&shown, &log).into_iter().try_for_each(say)?;
-        (told, shown) = (history, if log.is_empty() { shown } else { log });
+        told = history;
+        shown = if log.is_empty() { shown } else { log };
         let state = format!("{}: {}", item.status, item.message);
         if message.replace(state.clone()).as_ref() != Some(&state) {
             say(state.trim_end_matches([':', ' ']))?;

@@ -99,7 +99,8 @@ pub(crate) fn shortened(text: &str, most: usize) -> String {
 
 /// Columns as kubectl prints them, leaving out those that are empty throughout.
 pub(crate) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let (mut table, rows) = (Table::new(), Vec::from_iter(rows));
+    let mut table = Table::new();
+    let rows = Vec::from_iter(rows);
     let shown: Vec<_> = (0..N).filter(|column| rows.iter().any(|row| !row[*column].is_empty())).collect();
     table.load_style(NOTHING);
     if header.iter().any(|title| !title.is_empty()) {

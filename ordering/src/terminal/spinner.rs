@@ -6,7 +6,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output::one_line;
 use crate::{
-    shop::{Error, Shop, Standing, Ticket},
+    shop::{Error, OrderState, Shop, Ticket},
     waiting,
 };
 
@@ -18,7 +18,7 @@ pub(super) async fn wait(
     ticket: &Ticket,
     timeout: Duration,
     board: &MultiProgress,
-) -> Result<Standing, Error> {
+) -> Result<OrderState, Error> {
     let spinner = ProgressBar::new_spinner()
         .with_style(ProgressStyle::with_template(TEMPLATE).unwrap_or(ProgressStyle::default_spinner()))
         .with_prefix(one_line(&ticket.name.to_string()))

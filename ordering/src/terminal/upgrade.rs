@@ -57,7 +57,8 @@ async fn upgrade(
     timeout: Duration,
     board: &MultiProgress,
 ) -> Result<(), Error> {
-    let (name, version) = (&instance.name, instance.upgrade.as_deref().unwrap_or_default());
+    let name = &instance.name;
+    let version = instance.upgrade.as_deref().unwrap_or_default();
     let ticket = shop.place(instance, Order::Upgrade { version, parameters }).await?;
     let ending = wait(shop, &ticket, timeout, board).await?;
     let outcome = match shop.find(name).await?.map(|now| (now.version, now.is_provisioned)) {
@@ -96,7 +97,8 @@ pub(crate) async fn run(shop: &dyn Shop, arguments: Upgrade) -> Result<(), Error
         return Ok(());
     }
     prompts::confirm(&format!("Upgrade these {}?", all.len()), arguments.yes || !arguments.all)?;
-    let (board, mut begun) = (MultiProgress::new(), 0);
+    let board = MultiProgress::new();
+    let mut begun = 0;
     for batch in [first].into_iter().chain(others.chunks(arguments.batch_size.get())) {
         let one = |instance| upgrade(shop, instance, parameters.clone(), *arguments.timeout, &board);
         let results = join_all(batch.iter().map(one)).await;

@@ -58,7 +58,8 @@ pub(crate) fn to_string(data: &impl Serialize) -> Result<String, String> {
     let json = serde_json::value::to_raw_value(data).map_err(|error| error.to_string())?;
     let (mark, numbers) = (format!("n{}", ids::random()), RefCell::default());
     let marked = serde_saphyr::to_string(&Part { json: &json, mark: &mark, numbers: &numbers });
-    let (marked, numbers) = (marked.map_err(|error| error.to_string())?, numbers.take());
+    let marked = marked.map_err(|error| error.to_string())?;
+    let numbers = numbers.take();
     let after = numbers.iter().map(String::as_str).chain([""]);
     Ok(marked.split(&mark).zip(after).flat_map(|(text, number)| [text, number]).collect())
 }

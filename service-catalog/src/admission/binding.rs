@@ -18,8 +18,8 @@ pub(super) async fn admit(context: &Context, draft: &mut Draft) -> Outcome {
         Some(old) => {
             asked.spec.secret_name =
                 Some(asked.spec.secret_name).filter(|it| !it.is_empty()).unwrap_or(old.spec.secret_name.clone());
-            (asked.spec.order.external_id, asked.spec.order.user_info) =
-                (old.spec.order.external_id.clone(), old.spec.order.user_info.clone());
+            asked.spec.order.external_id = old.spec.order.external_id.clone();
+            asked.spec.order.user_info = old.spec.order.user_info.clone();
             if asked.spec != old.spec {
                 draft.warnings.push("a binding's spec cannot be changed, so the change was ignored".to_owned());
             }
@@ -81,7 +81,8 @@ fn check(binding: &Binding) -> Result<(), String> {
 
 /// An instance that does not exist yet may be in the same manifest. The controller checks again before it binds.
 async fn check_instance(context: &Context, binding: &Binding) -> Outcome {
-    let (key, namespace) = (binding.instance(), binding.namespace().unwrap_or_default());
+    let key = binding.instance();
+    let namespace = binding.namespace().unwrap_or_default();
     let Some::<Instance>(instance) = context.objects.get(&key).await? else { return Ok(()) };
     if instance.is_deleted() {
         return Err(blocked(Reason::Forbidden, format!("{key} is being deleted")));

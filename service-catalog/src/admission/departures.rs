@@ -30,7 +30,8 @@ pub(super) async fn record(admission: &Admission, draft: &Draft) {
 }
 
 async fn audit(context: &Context, draft: &Draft, key: &Key) {
-    let (status, user) = (&draft.old["status"], &draft.user.username);
+    let status = &draft.old["status"];
+    let user = &draft.user.username;
     let [asked, was_asked] =
         [&draft.new, &draft.old].map(|object| object["metadata"]["annotations"][options::ABANDON].as_str());
     let exists_at_broker = ["deprovisionStatus", "unbindStatus"].iter().any(|field| status[field] == "Required");
@@ -56,7 +57,8 @@ async fn audit(context: &Context, draft: &Draft, key: &Key) {
 
 /// The write makes the API server try the deletion again, and that second pass finds nothing to write.
 async fn note_deleting_user(context: &Context, draft: &Draft, key: &Key) {
-    let (user, now) = (&draft.user, Timestamp::now());
+    let user = &draft.user;
+    let now = Timestamp::now();
     let recorded: Option<Deletion> = serde_json::from_value(draft.old["status"]["deletedBy"].clone()).ok();
     let is_repeat = !draft.old["metadata"]["deletionTimestamp"].is_null();
     let is_recorded = recorded.is_some_and(|recorded| match is_repeat {

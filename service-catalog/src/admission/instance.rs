@@ -7,12 +7,12 @@ use tokio::{sync::Mutex, time::Instant};
 
 use super::{Admission, Draft, invalid, order};
 use crate::{
-    api::{Family, Form, Instance, Key, Kind},
+    api::{Family, Instance, Key, Kind, ReferenceStyle},
     instance::{
         Offer,
-        policy::{self, Holding},
+        policy::{self, Usage},
     },
-    runtime::{Halt, Objects, Outcome},
+    runtime::{Objects, Outcome, ReconcileError},
 };
 
 /// Time for an admitted request to be stored.
@@ -34,7 +34,9 @@ struct Reservation {
 }
 
 pub(super) async fn admit(admission: &Admission, draft: &mut Draft) -> Outcome {
-    let (context, asked, old) = (&admission.context, draft.read::<Instance>()?, draft.read_old::<Instance>());
+    let context = &admission.context;
+    let asked = draft.read::<Instance>()?;
+    let old = draft.read_old::<Instance>();
     order::identify(context, draft, &asked.key()).await?;
     draft.forbid_decrease("updateRequests")?;
     draft.forbid_change("contextNamespace")?;
@@ -66,7 +68,7 @@ pub(super) async fn admit(admission: &Admission, draft: &mut Draft) -> Outcome {
 /// Users cannot set the references or change the class. Returns whether the plan has to be found anew.
 fn keep_references(draft: &mut Draft) -> Outcome<bool> {
     let mut is_new_plan = draft.is_creation();
-    for form in Form::all() {
+    for form in ReferenceStyle::all() {
         let plan = form.field(Family::Plan);
         draft.forbid_change(&form.field(Family::Class))?;
         if draft.is_blank(&plan) {
@@ -90,15 +92,15 @@ async fn resolve(objects: &Objects, instance: &Instance, old: Option<&Instance>)
         Offer::find_plan(objects, class, &choice).await
     };
     match found.await {
-        Err(Halt::Blocked(_)) if choice.plan.is_some() => Ok(None),
-        Err(Halt::Blocked(problem)) => {
+        Err(ReconcileError::Blocked(_)) if choice.plan.is_some() => Ok(None),
+        Err(ReconcileError::Blocked(problem)) => {
             Err(invalid(format!("spec.{} is needed: {}", choice.form.field(Family::Plan), problem.message)))
         }
         found => found.map(Some),
     }
 }
 
-fn record(draft: &mut Draft, form: Form, offer: &Offer) {
+fn record(draft: &mut Draft, form: ReferenceStyle, offer: &Offer) {
     let entry = &offer.plan.spec.entry;
     let plan = match form.suffix {
         "ExternalName" => &entry.external_name,
@@ -118,24 +120,25 @@ impl Reservations {
         if limits.is_empty() {
             return Ok(());
         }
-        let (key, external_id) = (instance.key(), instance.spec.order.external_id.clone());
+        let key = instance.key();
+        let external_id = instance.spec.order.external_id.clone();
         let mut reservations = self.0.lock().await;
         let others = policy::others(objects, instance, &limits).await?;
         let is_own = |it: &Reservation| it.external_id == external_id || (it.instance == key && !key.name.is_empty());
         reservations.retain(|it| it.made.elapsed() < RESERVATION_LIFETIME && (is_dry_run || !is_own(it)));
 
-        let mut holdings: HashMap<_, _> =
-            others.iter().map(|it| (&it.spec.order.external_id, Holding::asked(it))).collect();
+        let mut usages: HashMap<_, _> =
+            others.iter().map(|it| (&it.spec.order.external_id, Usage::asked(it))).collect();
         for reserved in reservations.iter().filter(|it| !is_own(it)) {
-            let empty =
-                Holding { namespace: reserved.instance.namespace.clone(), groups: Vec::new(), plans: Vec::new() };
-            let holding = holdings.entry(&reserved.external_id).or_insert(empty);
-            holding.plans.push(reserved.plan.clone());
-            holding.groups.extend_from_slice(&reserved.groups);
+            let empty = Usage { namespace: reserved.instance.namespace.clone(), groups: Vec::new(), plans: Vec::new() };
+            let usage = usages.entry(&reserved.external_id).or_insert(empty);
+            usage.plans.push(reserved.plan.clone());
+            usage.groups.extend_from_slice(&reserved.groups);
         }
-        policy::check_room(objects, instance, &limits, &Vec::from_iter(holdings.into_values())).await?;
+        policy::check_limits(objects, instance, &limits, &Vec::from_iter(usages.into_values())).await?;
         if !is_dry_run {
-            let (plan, groups) = (offer.plan.key(), instance.spec.order.groups().to_vec());
+            let plan = offer.plan.key();
+            let groups = instance.spec.order.groups().to_vec();
             reservations.push(Reservation { instance: key, external_id, plan, groups, made: Instant::now() });
         }
         Ok(())

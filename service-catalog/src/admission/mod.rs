@@ -30,7 +30,7 @@ use crate::{
     api::{Family, Kind, Reason},
     install::Authority,
     instance::coverage,
-    runtime::{Context, Halt, Outcome, blocked},
+    runtime::{Context, Outcome, ReconcileError, blocked},
 };
 
 /// An old and a new object of the largest size that the API server takes.
@@ -107,16 +107,18 @@ fn answer(draft: &Draft, outcome: Outcome) -> Value {
             response["patchType"] = "JSONPatch".into();
             response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
         }
-        (Err(Halt::Blocked(problem)), _) => {
+        (Err(ReconcileError::Blocked(problem)), _) => {
             response["status"] =
                 json!({"code": if problem.reason == Reason::Invalid { 400 } else { 403 }, "message": problem.message});
         }
-        (Err(Halt::Cluster(error)), _) => response["status"] = json!({"code": 500, "message": error.to_string()}),
-        (Err(Halt::Paused(_)), _) => response["status"] = json!({"code": 500, "message": "try again"}),
+        (Err(ReconcileError::Cluster(error)), _) => {
+            response["status"] = json!({"code": 500, "message": error.to_string()})
+        }
+        (Err(ReconcileError::Paused(_)), _) => response["status"] = json!({"code": 500, "message": "try again"}),
     }
     response
 }
 
-fn invalid(cause: impl std::fmt::Display) -> Halt {
+fn invalid(cause: impl std::fmt::Display) -> ReconcileError {
     blocked(Reason::Invalid, cause)
 }

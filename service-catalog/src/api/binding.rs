@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Family, Key, Need, Object, Order, Reference, SecretSource, Spec, Tracked, is_default, options, shapes};
+use super::{Cleanup, Family, Key, Object, Order, Reference, SecretSource, Spec, Tracked, is_default, options, shapes};
 
 pub(crate) type Binding = Object<BindingSpec, Tracked<BindingDetails>>;
 
@@ -79,7 +79,7 @@ impl Transform {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct BindingDetails {
-    pub(crate) unbind_status: Need,
+    pub(crate) unbind_status: Cleanup,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) instance: Option<BoundInstance>,
     /// The id of the bind that is under way.
@@ -174,6 +174,6 @@ impl Binding {
     }
 
     pub(crate) fn exists_at_broker(&self) -> bool {
-        self.status.unbind_status == Need::Required
+        self.status.unbind_status == Cleanup::Required
     }
 }

@@ -94,7 +94,9 @@ impl Notation {
 
     fn deletion(self, Deletion { user, time }: &Deletion) -> String {
         let User { username, uid, groups, extra } = user;
-        let (username, uid, groups) = (self.text(username), self.text(uid), self.texts(groups));
+        let username = self.text(username);
+        let uid = self.text(uid);
+        let groups = self.texts(groups);
         let extra = joined(extra.iter().map(|(name, values)| format!("{}: {}", self.text(name), self.texts(values))));
         let user = format!("User {{ username: {username}, uid: {uid}, groups: {groups}, extra: {{{extra}}} }}");
         format!("Deletion {{ user: {user}, time: {time} }}")

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Family, Key, Need, Object, Operation, Order, Properties, Spec, Tracked, is_default, shapes};
+use super::{Cleanup, Family, Key, Object, Operation, Order, Properties, Spec, Tracked, is_default, shapes};
 
 pub(crate) type Instance = Object<InstanceSpec, Tracked<InstanceDetails>>;
 
@@ -38,12 +38,12 @@ impl Spec for InstanceSpec {
 
 /// One of the six ways to name a class and a plan.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Form {
+pub(crate) struct ReferenceStyle {
     pub(crate) namespaced: bool,
     pub(crate) suffix: &'static str,
 }
 
-impl Form {
+impl ReferenceStyle {
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         let in_scope = |namespaced| ["ExternalName", "ExternalID", "Name"].map(|suffix| Self { namespaced, suffix });
         [false, true].into_iter().flat_map(in_scope)
@@ -57,16 +57,19 @@ impl Form {
 /// The class and plan that a spec asks for.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Choice<'a> {
-    pub(crate) form: Form,
+    pub(crate) form: ReferenceStyle,
     pub(crate) class: &'a str,
     pub(crate) plan: Option<&'a str>,
 }
 
 impl InstanceSpec {
     pub(crate) fn choice(&self) -> Result<Choice<'_>, String> {
-        let given = |form: Form, family| self.references.get(&form.field(family))?.as_str().filter(|it| !it.is_empty());
-        let used: Vec<_> =
-            Form::all().filter(|form| given(*form, Family::Class).or(given(*form, Family::Plan)).is_some()).collect();
+        let given = |form: ReferenceStyle, family| {
+            self.references.get(&form.field(family))?.as_str().filter(|it| !it.is_empty())
+        };
+        let used: Vec<_> = ReferenceStyle::all()
+            .filter(|form| given(*form, Family::Class).or(given(*form, Family::Plan)).is_some())
+            .collect();
         match used[..] {
             [form] => match given(form, Family::Class) {
                 Some(class) => Ok(Choice { form, class, plan: given(form, Family::Plan) }),
@@ -87,7 +90,7 @@ impl InstanceSpec {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct InstanceDetails {
     pub(crate) provision_status: String,
-    pub(crate) deprovision_status: Need,
+    pub(crate) deprovision_status: Cleanup,
     #[serde(rename = "dashboardURL", skip_serializing_if = "is_default")]
     pub(crate) dashboard_url: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -136,7 +139,7 @@ impl Instance {
     }
 
     pub(crate) fn exists_at_broker(&self) -> bool {
-        self.status.deprovision_status == Need::Required
+        self.status.deprovision_status == Cleanup::Required
     }
 
     pub(crate) fn running_version(&self) -> Option<&str> {

@@ -18,14 +18,14 @@ mod status;
 pub(crate) use binding::{Binding, BindingDetails, BindingSpec, BoundInstance, RefusedRotation, Retired, Transform};
 pub(crate) use broker::{Broker, BrokerDetails, BrokerSpec};
 pub(crate) use entries::{Class, ClassSpec, Entry, EntryDetails, EntrySpec, Plan, PlanSpec};
-pub(crate) use instance::{Choice, Form, Instance, InstanceDetails, InstanceSpec, SpentUpgrade};
+pub(crate) use instance::{Choice, Instance, InstanceDetails, InstanceSpec, ReferenceStyle, SpentUpgrade};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub(crate) use kind::{CATALOG_GROUP, Family, Key, Kind};
 pub(crate) use policy::{Policy, PolicySpec};
 pub(crate) use reason::Reason;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
-pub(crate) use status::{Condition, Deletion, Need, Operation, Pause, Properties, Service, Status, Tracked, User};
+pub(crate) use status::{Cleanup, Condition, Deletion, Operation, Pause, Properties, Service, Status, Tracked, User};
 
 /// `svcat --abandon` removes exactly this one.
 pub(crate) const FINALIZER: &str = "kubernetes-incubator/service-catalog";

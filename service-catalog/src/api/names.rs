@@ -12,7 +12,8 @@ pub(crate) const MAX_LENGTH: usize = 63;
 
 /// The object name of an OSB id.
 pub(crate) fn escape(id: &str) -> String {
-    let (mut name, mut last_kept) = (String::new(), None);
+    let mut name = String::new();
+    let mut last_kept = None;
     for (index, character) in id.char_indices() {
         let is_inside = index != 0 && index != id.len() - 1;
         let is_kept = match character {

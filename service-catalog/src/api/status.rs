@@ -135,12 +135,14 @@ pub(crate) struct Tracked<D: Default> {
 
 impl<D: Default> Tracked<D> {
     pub(crate) fn end_operation(&mut self) {
-        (self.current_operation, self.operation_start_time) = (Operation::None, None);
+        self.current_operation = Operation::None;
+        self.operation_start_time = None;
         self.stop_polling();
     }
 
     pub(crate) fn stop_polling(&mut self) {
-        (self.async_op_in_progress, self.last_operation) = (false, None);
+        self.async_op_in_progress = false;
+        self.last_operation = None;
     }
 
     /// What the broker has accepted, or else what it is being asked.
@@ -191,7 +193,7 @@ pub(crate) enum Operation {
 
 /// Whether the broker must be told of a deletion.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Need {
+pub(crate) enum Cleanup {
     /// The original controller gave up for good with `Failed`.
     #[serde(alias = "Failed")]
     Required,

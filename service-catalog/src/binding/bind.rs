@@ -5,10 +5,10 @@ use jiff::Timestamp;
 
 use super::{BindingWork, progress_condition, receipt, recorded_call, secret, unbind};
 use crate::{
-    api::{BoundInstance, Family, Instance, Need, Operation, Properties, Reason, Retired, digest, names, options},
+    api::{BoundInstance, Cleanup, Family, Instance, Operation, Properties, Reason, Retired, digest, names, options},
     instance::{Offer, policy},
     order::{Call, Parameters, Polled},
-    runtime::{Action, Halt, Outcome, Problem, blocked, return_if_requeued},
+    runtime::{Action, Outcome, ReconcileError, UnmetCondition, blocked, return_if_requeued},
 };
 
 const FAILED: Reason = Reason::BindCallFailed;
@@ -34,8 +34,10 @@ pub(super) fn record_instance(work: &mut BindingWork<'_>, instance: &Instance) {
 
 /// The instance and its plan, if they can take this binding now.
 async fn bindable_instance(work: &BindingWork<'_>) -> Outcome<(Instance, Offer)> {
-    let (instance, namespace) = (instance(work).await?, work.namespace().unwrap_or_default());
-    let (key, status) = (instance.key(), &instance.status);
+    let instance = instance(work).await?;
+    let namespace = work.namespace().unwrap_or_default();
+    let key = instance.key();
+    let status = &instance.status;
     policy::check_selected(work.objects(), &instance, namespace).await?;
     if work.exists_at_broker() && work.status.instance.iter().any(|bound| bound.external_id != status.external_id) {
         return Err(blocked(
@@ -98,9 +100,10 @@ pub(super) async fn start(
     let id = if is_repeat { work.status.pending_id.clone() } else { next_id(work, &instance).await? };
     record_instance(work, &instance);
     let call = recorded_call(work, &id, properties.user_info.as_ref()).await?;
-    (work.status.pending_id, work.status.in_progress_properties) = (id, Some(properties));
-    (work.status.unbind_status, work.status.maximum_polling_seconds) =
-        (Need::Required, offer.plan.spec.maximum_polling_duration);
+    work.status.pending_id = id;
+    work.status.in_progress_properties = Some(properties);
+    work.status.unbind_status = Cleanup::Required;
+    work.status.maximum_polling_seconds = offer.plan.spec.maximum_polling_duration;
     work.status.clear("Failed");
     work.begin(Operation::Bind);
     work.note(
@@ -121,7 +124,7 @@ pub(super) async fn start(
             receipt::take_over_unseen(work)
         }
         Ok(reply) if reply.progress == Progress::Done && reply.credentials.is_empty() && is_repeat => {
-            abandon_attempt(work, Problem::new(FAILED, "the broker did not give the credentials again")).await
+            abandon_attempt(work, UnmetCondition::new(FAILED, "the broker did not give the credentials again")).await
         }
         Ok(reply) => receipt::receive(work, reply).await,
         Err(error) => take_error(work, &call, &error, is_repeat).await,
@@ -173,7 +176,8 @@ async fn send(work: &BindingWork<'_>, call: &Call, request: &Request, is_retriev
 }
 
 async fn take_error(work: &mut BindingWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome<Action> {
-    let (problem, may_predate) = (work.problem(call, FAILED, error), work.status.may_predate);
+    let problem = work.failed_call(call, FAILED, error);
+    let may_predate = work.status.may_predate;
     if error.has_status(409) && may_predate && work.is_flagged(options::ADOPT) {
         return receipt::take_over_unseen(work);
     }
@@ -190,14 +194,16 @@ async fn take_error(work: &mut BindingWork<'_>, call: &Call, error: &Error, is_r
         work.status.end_operation();
     } else if error.is_final() || (did_nothing && !is_repeat) {
         work.status.end_operation();
-        (work.status.pending_id, work.status.in_progress_properties) = (String::new(), None);
-        unbind::update_need(work);
+        work.status.pending_id = String::new();
+        work.status.in_progress_properties = None;
+        unbind::update_unbind_status(work);
     }
-    Err(Halt::Blocked(problem))
+    Err(ReconcileError::Blocked(problem))
 }
 
 pub(super) async fn resume(work: &mut BindingWork<'_>) -> Outcome<Action> {
-    let (id, user) = (work.status.pending_id.clone(), work.spec.order.user_info.clone());
+    let id = work.status.pending_id.clone();
+    let user = work.spec.order.user_info.clone();
     let call = recorded_call(work, &id, user.as_ref()).await?;
     follow(work, &call).await
 }
@@ -207,16 +213,17 @@ async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome<Action> {
     let problem = match work.follow(call, false, (progress_condition(work), Reason::Binding)).await? {
         Polled::Running(wait) => return Ok(Action::requeue(wait)),
         _ if work.is_deleted() => return Ok(Action::Done),
-        Polled::Failed(failure) => Problem::new(FAILED, failure.message),
+        Polled::Failed(failure) => UnmetCondition::new(FAILED, failure.message),
         Polled::Succeeded => match call.client.fetch(&call.target).await {
             Ok(Some(reply)) => return receipt::receive(work, reply).await,
-            Ok(None) => {
-                Problem::new(Reason::FetchingBindingFailed, "the broker finished the binding and then did not show it")
-            }
-            Err(error @ Error::TooLarge { .. }) => work.problem(call, Reason::FetchingBindingFailed, &error),
+            Ok(None) => UnmetCondition::new(
+                Reason::FetchingBindingFailed,
+                "the broker finished the binding and then did not show it",
+            ),
+            Err(error @ Error::TooLarge { .. }) => work.failed_call(call, Reason::FetchingBindingFailed, &error),
             Err(error) => {
                 work.start_polling(token).await?;
-                return Err(Halt::Blocked(work.problem(call, Reason::FetchingBindingFailed, &error)));
+                return Err(ReconcileError::Blocked(work.failed_call(call, Reason::FetchingBindingFailed, &error)));
             }
         },
     };
@@ -225,7 +232,7 @@ async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome<Action> {
 }
 
 /// A first bind stops here. A rotation goes on as a plain bind, since the application depends on it.
-pub(super) fn refuse(work: &mut BindingWork<'_>, problem: &Problem) {
+pub(super) fn refuse(work: &mut BindingWork<'_>, problem: &UnmetCondition) {
     let request = work.status.in_progress_properties.as_ref().map(digest::bind_request).unwrap_or_default();
     match work.is_bound() {
         true => work.status.failed_request = request.into(),
@@ -234,14 +241,15 @@ pub(super) fn refuse(work: &mut BindingWork<'_>, problem: &Problem) {
 }
 
 /// Unbinds what a failed bind may have left. The next attempt will have a new id.
-pub(super) async fn abandon_attempt(work: &mut BindingWork<'_>, problem: Problem) -> Outcome<Action> {
+pub(super) async fn abandon_attempt(work: &mut BindingWork<'_>, problem: UnmetCondition) -> Outcome<Action> {
     let orphan = Retired::due_now(std::mem::take(&mut work.status.pending_id));
-    work.show(&Problem { condition: progress_condition(work), ..problem.clone() });
+    work.show(&UnmetCondition { condition: progress_condition(work), ..problem.clone() });
     work.status.end_operation();
     work.status.retired.insert(0, orphan);
-    (work.status.in_progress_properties, work.status.first_id_spent) = (None, true);
+    work.status.in_progress_properties = None;
+    work.status.first_id_spent = true;
     work.status.orphan_mitigation_in_progress = true;
     work.achieve(unbind::MITIGATION, Reason::ServiceBindingNeedsOrphanMitigation, &problem.message);
     return_if_requeued!(unbind::retire(work).await?);
-    Err(Halt::Blocked(problem))
+    Err(ReconcileError::Blocked(problem))
 }

@@ -14,7 +14,7 @@ use super::{BindingWork, bind, recorded_call};
 use crate::{
     api::{Class, Family, Instance, Key, Reason, Transform, options},
     instance::policy,
-    runtime::{Action, Halt, Outcome, blocked, vault},
+    runtime::{Action, Outcome, ReconcileError, blocked, copies},
 };
 
 const MAX_KEY_LENGTH: usize = 253;
@@ -24,7 +24,7 @@ pub(super) type Entries = BTreeMap<String, ByteString>;
 
 /// What the broker handed out for one OSB binding.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Kept {
+pub(super) struct StoredCredentials {
     pub(super) id: String,
     pub(super) credentials: Values,
     /// Instead of `credentials`, when only the finished Secret was ever seen.
@@ -36,9 +36,10 @@ pub(super) struct Kept {
     pub(super) is_renewal: bool,
 }
 
-impl Kept {
+impl StoredCredentials {
     pub(super) fn new(id: &str, reply: Reply) -> Self {
-        let (renew_before, expires_at) = (reply.expiry.renew_before, reply.expiry.expires_at);
+        let renew_before = reply.expiry.renew_before;
+        let expires_at = reply.expiry.expires_at;
         Self { id: id.to_owned(), credentials: reply.credentials, renew_before, expires_at, ..Self::default() }
     }
 
@@ -48,24 +49,27 @@ impl Kept {
 
     pub(super) async fn store(self, work: &mut BindingWork<'_>) -> Outcome<Self> {
         work.redactor.add_values(&self.credentials);
-        vault::keep(work.context, work, &self).await.map(|()| self)
+        copies::keep(work.context, work, &self).await.map(|()| self)
     }
 }
 
 /// Reads the credentials in use from the broker again, if it offers that.
-pub(super) async fn fetch(work: &mut BindingWork<'_>) -> Outcome<Option<Kept>> {
+pub(super) async fn fetch(work: &mut BindingWork<'_>) -> Outcome<Option<StoredCredentials>> {
     let service = work.recorded_service()?;
     let class: Option<Class> =
         work.objects().get(&service.key(Family::Class, work.namespace(), &service.class)).await?;
     if !class.is_some_and(|class| class.spec.binding_retrievable) {
         return Ok(None);
     }
-    let (id, user) = (work.status.external_id.clone(), work.spec.order.user_info.clone());
+    let id = work.status.external_id.clone();
+    let user = work.spec.order.user_info.clone();
     let call = recorded_call(work, &id, user.as_ref()).await?;
     match call.client.fetch(&call.target).await {
-        Ok(Some(reply)) if !reply.credentials.is_empty() => Kept::new(&id, reply).store(work).await.map(Some),
+        Ok(Some(reply)) if !reply.credentials.is_empty() => {
+            StoredCredentials::new(&id, reply).store(work).await.map(Some)
+        }
         Ok(_) => Ok(None),
-        Err(error) => Err(Halt::Blocked(work.problem(&call, Reason::FetchingBindingFailed, &error))),
+        Err(error) => Err(ReconcileError::Blocked(work.failed_call(&call, Reason::FetchingBindingFailed, &error))),
     }
 }
 
@@ -114,7 +118,7 @@ fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-pub(super) async fn entries(work: &BindingWork<'_>, kept: Kept) -> Outcome<Entries> {
+pub(super) async fn entries(work: &BindingWork<'_>, kept: StoredCredentials) -> Outcome<Entries> {
     if let Some(entries) = kept.entries {
         return Ok(entries);
     }
@@ -175,7 +179,8 @@ fn apply(transform: &Transform, items: &mut BTreeMap<String, Item>) -> Result<()
 }
 
 fn render(template: &str, items: &BTreeMap<String, Item>) -> Result<String, String> {
-    let (root, mut rendered) = (items.iter().map(|(key, item)| (key, item.json())).collect(), String::new());
+    let root = items.iter().map(|(key, item)| (key, item.json())).collect();
+    let mut rendered = String::new();
     for part in format_jsonpath::evaluate(template, &root).map_err(|error| error.to_string())? {
         match part {
             Part::Text(literal) => rendered += literal,

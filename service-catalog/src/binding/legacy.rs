@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{BindingWork, bind};
 use crate::{
-    api::{Need, Operation, Reason, Retired, digest, options},
+    api::{Cleanup, Operation, Reason, Retired, digest, options},
     order::Parameters,
     runtime::{Action, Outcome, blocked},
 };
@@ -14,7 +14,7 @@ use crate::{
 pub(super) async fn adopt(work: &mut BindingWork<'_>, parameters: Option<&Parameters>) -> Outcome<Action> {
     let was_bound = work.status.is("Ready") || work.status.external_properties.is_some();
     if work.status.service.is_some()
-        || work.status.unbind_status == Need::Succeeded
+        || work.status.unbind_status == Cleanup::Succeeded
         || !(was_bound || work.exists_at_broker())
     {
         return Ok(Action::Done);
@@ -28,7 +28,8 @@ pub(super) async fn adopt(work: &mut BindingWork<'_>, parameters: Option<&Parame
         return Err(blocked(Reason::ErrorInstanceRefsUnresolved, format!("{} is not yet taken over", instance.key())));
     }
     bind::record_instance(work, &instance);
-    let (id, is_orphan) = (work.spec.order.external_id.clone(), work.status.orphan_mitigation_in_progress);
+    let id = work.spec.order.external_id.clone();
+    let is_orphan = work.status.orphan_mitigation_in_progress;
     let mut asked = parameters.map(Parameters::properties);
     asked.iter_mut().for_each(|it| it.rotation_request = work.annotation(options::ROTATE).map(str::to_owned));
     if work.status.is("Failed") {
@@ -38,7 +39,8 @@ pub(super) async fn adopt(work: &mut BindingWork<'_>, parameters: Option<&Parame
         // The original did not watch Secrets, and taking over must not rotate for a change that it had ignored.
         let recorded = work.status.external_properties.get_or_insert_default();
         asked.into_iter().for_each(|asked| recorded.parameter_checksum = asked.parameter_checksum);
-        (work.status.external_id, work.status.bound_at) = (id, Some(Timestamp::now()));
+        work.status.external_id = id;
+        work.status.bound_at = Some(Timestamp::now());
     } else if work.status.current_operation == Operation::Bind && !is_orphan {
         work.status.pending_id = id;
     } else {
@@ -46,7 +48,8 @@ pub(super) async fn adopt(work: &mut BindingWork<'_>, parameters: Option<&Parame
         work.status.current_operation =
             if work.status.async_op_in_progress { Operation::Unbind } else { Operation::None };
     }
-    (work.status.unbind_status, work.status.first_id_spent) = (Need::Required, true);
+    work.status.unbind_status = Cleanup::Required;
+    work.status.first_id_spent = true;
     work.save().await?;
     Ok(Action::Done)
 }

@@ -14,11 +14,11 @@ mod unbind;
 use client_osb::Target;
 use jiff::Timestamp;
 
-use self::credentials::Kept;
+use self::credentials::StoredCredentials;
 use crate::{
     api::{BindingDetails, BindingSpec, Operation, Reason, Tracked, User},
     order::{Call, Parameters},
-    runtime::{Action, Outcome, Work, blocked, return_if_requeued, vault},
+    runtime::{Action, Outcome, Work, blocked, copies, return_if_requeued},
 };
 
 type BindingWork<'a> = Work<'a, BindingSpec, Tracked<BindingDetails>>;
@@ -30,7 +30,8 @@ pub(crate) async fn reconcile(work: &mut BindingWork<'_>) -> Outcome<Action> {
     // These are read first because a broker's words may quote them.
     let order = work.spec.order.clone();
     let parameters = work.gather(&order).await;
-    let kept: Option<Kept> = if work.exists_at_broker() { vault::load(work.context, work).await? } else { None };
+    let kept: Option<StoredCredentials> =
+        if work.exists_at_broker() { copies::load(work.context, work).await? } else { None };
     kept.iter().for_each(|kept| work.redactor.add_values(&kept.credentials));
     if work.is_deleted() {
         return unbind::delete(work).await;
@@ -46,12 +47,12 @@ pub(crate) async fn reconcile(work: &mut BindingWork<'_>) -> Outcome<Action> {
         work.note("Ready", false, Reason::CredentialsExpired, "the credentials have expired and are not yet replaced");
     }
     let is_usable = work.is_bound() && work.status.is("Ready");
-    outcome.map_err(|halt| if is_usable { halt.under(ROTATED) } else { halt })
+    outcome.map_err(|error| if is_usable { error.under(ROTATED) } else { error })
 }
 
 async fn advance(work: &mut BindingWork<'_>, parameters: Outcome<Parameters>, is_delivered: bool) -> Outcome<Action> {
     let is_due = rotation::is_due(work, parameters.as_ref().ok())?;
-    let refusal = receipt::standing_refusal(work, &bind::asked(work, parameters.as_ref().ok()));
+    let refusal = receipt::lasting_refusal(work, &bind::asked(work, parameters.as_ref().ok()));
     if work.status.async_op_in_progress && work.status.current_operation == Operation::Bind {
         return bind::resume(work).await;
     }
@@ -87,6 +88,8 @@ fn progress_condition(work: &BindingWork) -> &'static str {
 async fn recorded_call(work: &mut BindingWork<'_>, id: &str, user: Option<&User>) -> Outcome<Call> {
     let missing = || blocked(Reason::ReferencesNonexistentInstance, "the status names no instance");
     let instance = work.status.instance.clone().ok_or_else(missing)?;
-    let (instance_id, plan_id, binding_id) = (instance.external_id, instance.plan_id, Some(id.to_owned()));
+    let instance_id = instance.external_id;
+    let plan_id = instance.plan_id;
+    let binding_id = Some(id.to_owned());
     work.call(&work.recorded_service()?, Target { instance_id, binding_id, plan_id, ..Default::default() }, user).await
 }

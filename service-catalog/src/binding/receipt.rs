@@ -7,18 +7,19 @@ use jiff::Timestamp;
 
 use super::{
     BindingWork, ROTATED, bind,
-    credentials::{self, Kept},
+    credentials::{self, StoredCredentials},
 };
 use crate::{
     api::{Properties, Reason, RefusedRotation, Retired, digest},
-    runtime::{Action, Halt, Outcome, Problem, vault},
+    runtime::{Action, Outcome, ReconcileError, UnmetCondition, copies},
 };
 
 const REFUSED: Reason = Reason::RotationRefused;
 
 pub(super) async fn receive(work: &mut BindingWork<'_>, reply: Reply) -> Outcome<Action> {
     if reply.credentials.is_empty() {
-        let problem = Problem::new(Reason::NoCredentials, "the broker finished the binding and gave no credentials");
+        let problem =
+            UnmetCondition::new(Reason::NoCredentials, "the broker finished the binding and gave no credentials");
         let request = work.status.in_progress_properties.as_ref().map(digest::bind_request);
         let has_failed_before = request.is_some_and(|request| work.status.failed_request == request);
         // A plain bind has now had its chance too. Credentials with a deadline are worth asking for again and again.
@@ -31,31 +32,34 @@ pub(super) async fn receive(work: &mut BindingWork<'_>, reply: Reply) -> Outcome
     let is_same = is_in_use(work, &reply).await?;
     let lasts_longer = work.status.expires_at.is_some_and(|end| reply.expiry.expires_at.is_none_or(|new| new > end));
     if is_same && !lasts_longer {
-        return Err(Halt::Blocked(keep_duplicate(work)));
+        return Err(ReconcileError::Blocked(keep_duplicate(work)));
     }
-    let kept = Kept { is_renewal: is_same, ..Kept::new(&work.status.pending_id, reply) }.store(work).await?;
+    let kept = StoredCredentials { is_renewal: is_same, ..StoredCredentials::new(&work.status.pending_id, reply) }
+        .store(work)
+        .await?;
     take_into_use(work, &kept)
 }
 
 async fn is_in_use(work: &BindingWork<'_>, reply: &Reply) -> Outcome<bool> {
-    let kept: Option<Kept> = if work.is_bound() { vault::load(work.context, work).await? } else { None };
+    let kept: Option<StoredCredentials> = if work.is_bound() { copies::load(work.context, work).await? } else { None };
     let Some(kept) = kept.filter(|kept| kept.id == work.status.external_id && !kept.is_empty()) else {
         return Ok(false);
     };
     let Some(old) = kept.entries else { return Ok(kept.credentials == reply.credentials) };
     // Only the finished Secret is known. A transform that fails must not lose the reply.
-    let new = credentials::entries(work, Kept::new("", reply.clone())).await.unwrap_or_default();
+    let new = credentials::entries(work, StoredCredentials::new("", reply.clone())).await.unwrap_or_default();
     Ok(old.iter().all(|(key, value)| new.get(key) == Some(value)))
 }
 
-fn keep_duplicate(work: &mut BindingWork<'_>) -> Problem {
+fn keep_duplicate(work: &mut BindingWork<'_>) -> UnmetCondition {
     let message = "the broker gave the same credentials again, so this service cannot replace them";
     refuse_rotation(work, message);
-    let (external_id, expires_at) = (std::mem::take(&mut work.status.pending_id), work.status.expires_at);
+    let external_id = std::mem::take(&mut work.status.pending_id);
+    let expires_at = work.status.expires_at;
     work.status.retired.push(Retired { external_id, unbind_at: expires_at, expires_at, is_duplicate: true });
     work.status.end_operation();
     work.status.in_progress_properties = None;
-    Problem::new(REFUSED, message)
+    UnmetCondition::new(REFUSED, message)
 }
 
 fn refuse_rotation(work: &mut BindingWork<'_>, message: &str) {
@@ -66,23 +70,24 @@ fn refuse_rotation(work: &mut BindingWork<'_>, message: &str) {
 }
 
 /// Why this request is not made again.
-pub(super) fn standing_refusal(work: &BindingWork<'_>, asked: &Properties) -> Option<Problem> {
+pub(super) fn lasting_refusal(work: &BindingWork<'_>, asked: &Properties) -> Option<UnmetCondition> {
     let refused = work.status.refused_rotation.as_ref()?;
     let stands = (&refused.parameter_checksum, &refused.rotation_request)
         == (&asked.parameter_checksum, &asked.rotation_request)
         && work.status.expires_at.is_none_or(|end| end > Timestamp::now());
-    stands.then(|| Problem { condition: ROTATED, ..Problem::new(REFUSED, &refused.message) })
+    stands.then(|| UnmetCondition { condition: ROTATED, ..UnmetCondition::new(REFUSED, &refused.message) })
 }
 
 /// The broker has the binding and will not show it. Its restored Secret serves, or else it gets a successor.
 pub(super) fn take_over_unseen(work: &mut BindingWork<'_>) -> Outcome<Action> {
-    take_into_use(work, &Kept::default())
+    take_into_use(work, &StoredCredentials::default())
 }
 
 /// The next reconcile writes the Secret.
-pub(super) fn take_into_use(work: &mut BindingWork<'_>, kept: &Kept) -> Outcome<Action> {
+pub(super) fn take_into_use(work: &mut BindingWork<'_>, kept: &StoredCredentials) -> Outcome<Action> {
     let id = std::mem::take(&mut work.status.pending_id);
-    let (external_id, expires_at) = (std::mem::replace(&mut work.status.external_id, id), work.status.expires_at);
+    let external_id = std::mem::replace(&mut work.status.external_id, id);
+    let expires_at = work.status.expires_at;
     if kept.is_renewal {
         work.status.retired.push(Retired { external_id, unbind_at: expires_at, expires_at, is_duplicate: true });
         work.achieve(
@@ -97,8 +102,12 @@ pub(super) fn take_into_use(work: &mut BindingWork<'_>, kept: &Kept) -> Outcome<
     }
     work.status.end_operation();
     work.status.external_properties = work.status.in_progress_properties.take();
-    (work.status.renew_before, work.status.expires_at) = (kept.renew_before, kept.expires_at);
-    (work.status.bound_at, work.status.first_id_spent, work.status.may_predate) = (Some(Timestamp::now()), true, false);
-    (work.status.failed_request, work.status.refused_rotation) = (String::new(), None);
+    work.status.renew_before = kept.renew_before;
+    work.status.expires_at = kept.expires_at;
+    work.status.bound_at = Some(Timestamp::now());
+    work.status.first_id_spent = true;
+    work.status.may_predate = false;
+    work.status.failed_request = String::new();
+    work.status.refused_rotation = None;
     Ok(Action::requeue(Duration::ZERO))
 }

@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use super::{
     BindingWork,
-    credentials::{self, Kept},
+    credentials::{self, StoredCredentials},
     rotation,
 };
 use crate::{
     api::{Reason, options},
-    runtime::{Outcome, Problem, blocked, vault},
+    runtime::{Outcome, UnmetCondition, blocked, copies},
 };
 
 /// An owner is known by its name, because a restore gives it a new uid.
@@ -37,13 +37,15 @@ pub(super) async fn existing(work: &BindingWork<'_>) -> Outcome<Option<Secret>> 
 }
 
 /// Makes the Secret hold the credentials in use. Returns false if nobody has them any more.
-pub(super) async fn deliver(work: &mut BindingWork<'_>, kept: Option<Kept>) -> Outcome<bool> {
-    let (existing, id) = (existing(work).await?, work.status.external_id.clone());
+pub(super) async fn deliver(work: &mut BindingWork<'_>, kept: Option<StoredCredentials>) -> Outcome<bool> {
+    let existing = existing(work).await?;
+    let id = work.status.external_id.clone();
     let kept = match (kept.filter(|kept| kept.id == id), &existing) {
         (Some(kept), _) => Some(kept),
         (None, Some(secret)) => {
-            let kept = Kept { id, entries: Some(secret.data.clone().unwrap_or_default()), ..Default::default() };
-            vault::keep(work.context, work, &kept).await.map(|()| Some(kept))?
+            let kept =
+                StoredCredentials { id, entries: Some(secret.data.clone().unwrap_or_default()), ..Default::default() };
+            copies::keep(work.context, work, &kept).await.map(|()| Some(kept))?
         }
         (None, None) => credentials::fetch(work).await?,
     };
@@ -57,18 +59,20 @@ pub(super) async fn deliver(work: &mut BindingWork<'_>, kept: Option<Kept>) -> O
         return Ok(false);
     };
     if kept.is_empty() {
-        work.show(&Problem::new(Reason::NoCredentials, "the broker gave no credentials"));
+        work.show(&UnmetCondition::new(Reason::NoCredentials, "the broker gave no credentials"));
         return Ok(false);
     }
     let entries = credentials::entries(work, kept).await?;
     if write(work, existing, entries).await? && work.status.is("Ready") {
         work.tell(false, Reason::SecretWritten, &format!("{} was brought up to date", work.secret()));
     }
-    let (order, schedule) = (work.spec.order.clone(), rotation::schedule(work)?);
+    let order = work.spec.order.clone();
+    let schedule = rotation::schedule(work)?;
     for old in work.status.retired.iter_mut().filter(|old| old.unbind_at.is_none() && !old.is_duplicate) {
         old.unbind_at = Some(schedule.end_of_overlap(Timestamp::now(), old.expires_at));
     }
-    (work.status.binding, work.status.reconciled_generation) = (json!({"name": work.secret().name}), work.generation());
+    work.status.binding = json!({"name": work.secret().name});
+    work.status.reconciled_generation = work.generation();
     if work.status.expires_at.is_none_or(|end| end > Timestamp::now()) {
         work.achieve("Ready", Reason::InjectedBindResult, "Injected bind result");
     }
@@ -78,7 +82,9 @@ pub(super) async fn deliver(work: &mut BindingWork<'_>, kept: Option<Kept>) -> O
 
 /// Returns whether anything was written.
 async fn write(work: &BindingWork<'_>, existing: Option<Secret>, entries: credentials::Entries) -> Outcome<bool> {
-    let (key, kind, objects) = (work.secret(), work.key().kind().resource(), work.objects());
+    let key = work.secret();
+    let kind = work.key().kind().resource();
+    let objects = work.objects();
     let is_current = |secret: &Secret| {
         secret.data.as_ref().map_or(entries.is_empty(), |data| *data == entries)
             && secret.metadata.owner_references.iter().flatten().any(|owner| owner.uid == work.uid())

@@ -4,17 +4,17 @@ use jiff::Timestamp;
 
 use super::{BindingWork, bind, legacy, progress_condition, recorded_call, secret};
 use crate::{
-    api::{Need, Operation, Reason, Retired, User},
+    api::{Cleanup, Operation, Reason, Retired, User},
     instance::abandoned,
-    order::{ADOPTABLE, Departure, Interruption, deleting_user, departure},
-    runtime::{Action, Halt, Outcome, blocked, return_if_requeued, vault},
+    order::{ADOPTABLE, DeletionMode, Interruption, deleting_user, deletion_mode},
+    runtime::{Action, Outcome, ReconcileError, blocked, copies, return_if_requeued},
 };
 
 pub(super) const MITIGATION: &str = "OrphanMitigation";
 
-pub(super) fn update_need(work: &mut BindingWork<'_>) {
+pub(super) fn update_unbind_status(work: &mut BindingWork<'_>) {
     let exists = work.is_bound() || !work.status.pending_id.is_empty() || !work.status.retired.is_empty();
-    work.status.unbind_status = if exists { Need::Required } else { Need::NotRequired };
+    work.status.unbind_status = if exists { Cleanup::Required } else { Cleanup::NotRequired };
 }
 
 /// Unbinds each earlier binding whose time has come. After an orphan it fails, so that the next bind waits.
@@ -28,7 +28,7 @@ pub(super) async fn retire(work: &mut BindingWork<'_>) -> Outcome<Action> {
         // Nobody asks for this unbind, so the broker is told of no user.
         work.status.retired[..=index].rotate_right(1);
         return_if_requeued!(unbind_first(work, None).await?);
-        update_need(work);
+        update_unbind_status(work);
         if std::mem::take(&mut work.status.orphan_mitigation_in_progress) {
             let cause =
                 work.status.condition(MITIGATION).map(|condition| condition.message.clone()).unwrap_or_default();
@@ -57,17 +57,17 @@ async fn unbind_first(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcom
 
 pub(super) async fn delete(work: &mut BindingWork<'_>) -> Outcome<Action> {
     let user = deleting_user(work);
-    let departure = departure(work, user.as_ref()).await?;
-    secret::eject(work, departure == Departure::Uninstalled).await?;
-    if departure == Departure::Orderly {
+    let mode = deletion_mode(work, user.as_ref()).await?;
+    secret::eject(work, mode == DeletionMode::Uninstalled).await?;
+    if mode == DeletionMode::Orderly {
         return_if_requeued!(unbind_all(work, user.as_ref()).await?);
     } else {
-        if departure == Departure::Abandoned {
+        if mode == DeletionMode::Abandoned {
             abandon(work, user.as_ref()).await?;
         }
-        work.status.unbind_status = Need::NotRequired;
+        work.status.unbind_status = Cleanup::NotRequired;
     }
-    vault::discard(work.context, work).await?;
+    copies::discard(work.context, work).await?;
     work.release().await
 }
 
@@ -106,7 +106,7 @@ async fn interrupt_bind(work: &mut BindingWork<'_>, user: Option<&User>) -> Outc
 async fn unbind_all(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome<Action> {
     match legacy::adopt(work, None).await {
         // The original's record of an instance that is gone leaves nothing to call.
-        Err(Halt::Blocked(problem)) if problem.reason == Reason::ReferencesNonexistentInstance => {
+        Err(ReconcileError::Blocked(problem)) if problem.reason == Reason::ReferencesNonexistentInstance => {
             return Ok(Action::Done);
         }
         adopted => return_if_requeued!(adopted?),
@@ -133,7 +133,8 @@ async fn unbind_all(work: &mut BindingWork<'_>, user: Option<&User>) -> Outcome<
     while !work.status.retired.is_empty() {
         return_if_requeued!(unbind_first(work, user).await?);
     }
-    (work.status.unbind_status, work.status.external_properties) = (Need::Succeeded, None);
+    work.status.unbind_status = Cleanup::Succeeded;
+    work.status.external_properties = None;
     work.tell(false, Reason::UnboundSuccessfully, "The binding was deleted successfully");
     Ok(Action::Done)
 }

@@ -37,7 +37,8 @@ pub(super) struct Stored {
 
 /// Every entry that names the broker, and whether it came from its catalog rather than from a user.
 pub(super) async fn stored(objects: &Objects, broker: &Key, family: Family) -> Result<Vec<(Stored, bool)>, Error> {
-    let (label, namespace) = ([names::broker_label(broker)], broker.namespace.as_deref());
+    let label = [names::broker_label(broker)];
+    let namespace = broker.namespace.as_deref();
     let entries: Vec<Entry> = objects.list(family.within(namespace), namespace, &label).await?;
     let summarise = |entry: Entry| {
         let is_marked = entry.annotation(options::LISTED_BY) == Some(&broker.name);
@@ -66,7 +67,8 @@ pub(super) async fn write(objects: &Objects, broker: &Broker, offerings: &[Offer
     let mirror = Mirror { objects, broker, known };
     let writes = stream::iter(offerings).map(|offering| mirror.write_offering(offering));
     let results: Vec<_> = writes.buffer_unordered(WRITES_AT_ONCE).try_collect().await?;
-    let (mut mirrored, mut listed) = (Mirrored::default(), HashSet::new());
+    let mut mirrored = Mirrored::default();
+    let mut listed = HashSet::new();
     for result in results.into_iter().flatten() {
         match result {
             Ok(key) => drop(listed.insert(key)),

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use crate::{
     api::{BrokerDetails, BrokerSpec, Reason, options},
-    runtime::{Action, Halt, Outcome, Problem, Work, blocked, connection, listed},
+    runtime::{Action, Outcome, ReconcileError, UnmetCondition, Work, blocked, connection, listed},
 };
 
 pub(crate) use removal::clear_up;
@@ -32,13 +32,13 @@ const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 pub(crate) async fn reconcile(work: &mut BrokerWork<'_>) -> Outcome<Action> {
     if work.is_deleted() {
         let hold = match removal::delete_broker(work).await {
-            Err(Halt::Blocked(hold)) => Problem { condition: "Deleted", ..hold },
+            Err(ReconcileError::Blocked(hold)) => UnmetCondition { condition: "Deleted", ..hold },
             ended => return ended,
         };
         // Its instances still need their plans, and may need a newer version before they can go.
         work.show(&hold);
         work.save().await?;
-        return serve(work).await.and(Err(Halt::Blocked(hold)));
+        return serve(work).await.and(Err(ReconcileError::Blocked(hold)));
     }
     work.restore_finalizer().await?;
     serve(work).await?;
@@ -48,7 +48,7 @@ pub(crate) async fn reconcile(work: &mut BrokerWork<'_>) -> Outcome<Action> {
 async fn serve(work: &mut BrokerWork<'_>) -> Outcome {
     work.status.observed_generation = work.generation();
     let outcome = relist(work).await;
-    if let Err(Halt::Blocked(problem)) = &outcome {
+    if let Err(ReconcileError::Blocked(problem)) = &outcome {
         let since = *work.status.operation_start_time.get_or_insert_with(Timestamp::now);
         if Timestamp::now().duration_since(since).unsigned_abs() > work.context.settings.operation_timeout {
             work.note("Failed", true, Reason::ErrorReconciliationRetryTimeout, &problem.message);
@@ -77,8 +77,10 @@ async fn relist(work: &mut BrokerWork<'_>) -> Outcome {
         if let Some(catalog) = catalog {
             store(work, catalog).await?;
         }
-        (work.status.reconciled_generation, work.status.secret_version) = (work.generation(), login.version);
-        (work.status.last_catalog_retrieval_time, work.status.operation_start_time) = (Some(Timestamp::now()), None);
+        work.status.reconciled_generation = work.generation();
+        work.status.secret_version = login.version;
+        work.status.last_catalog_retrieval_time = Some(Timestamp::now());
+        work.status.operation_start_time = None;
         work.status.clear("Failed");
         next = next_relist(work)?;
     }
@@ -112,8 +114,8 @@ async fn fetch(
     let client = work.context.connections.client(work.context, work, login).await?.with_refresh(wants_refresh);
     let fetched = client.negotiate_catalog(etag, limits(work).bytes).await;
     let (version, catalog) = fetched.map_err(|error| {
-        let problem = Problem::new(Reason::ErrorFetchingCatalog, work.redactor.redact(&error.to_string()));
-        Halt::Blocked(Problem { retry_after: error.retry_after(), ..problem })
+        let problem = UnmetCondition::new(Reason::ErrorFetchingCatalog, work.redactor.redact(&error.to_string()));
+        ReconcileError::Blocked(UnmetCondition { retry_after: error.retry_after(), ..problem })
     })?;
     work.status.osb_version = version.to_owned();
     Ok(catalog)
@@ -122,7 +124,8 @@ async fn fetch(
 async fn store(work: &mut BrokerWork<'_>, mut catalog: Catalog) -> Outcome {
     let unusable = |cause| blocked(Reason::ErrorSyncingCatalog, cause);
     Restrictions::parse(work).map_err(unusable)?.apply(&mut catalog.offerings);
-    let (count, limit) = (catalog.offerings.iter().map(|it| 1 + it.plans.len()).sum::<usize>(), limits(work).entries);
+    let count = catalog.offerings.iter().map(|it| 1 + it.plans.len()).sum::<usize>();
+    let limit = limits(work).entries;
     if count > limit {
         return Err(unusable(format!("the catalog has {count} classes and plans, and the limit is {limit}")));
     }

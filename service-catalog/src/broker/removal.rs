@@ -7,8 +7,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::{BrokerWork, mirror};
 use crate::{
     api::{Binding, Family, Instance, Key, Reason},
-    order::{Departure, departure},
-    runtime::{Action, Context, Objects, Outcome, blocked, listed, vault},
+    order::{DeletionMode, deletion_mode},
+    runtime::{Action, Context, Objects, Outcome, blocked, copies, listed},
 };
 
 const DELETES_AT_ONCE: usize = 8;
@@ -47,8 +47,9 @@ pub(super) async fn prune(work: &mut BrokerWork<'_>) -> Outcome {
 }
 
 pub(super) async fn delete_broker(work: &mut BrokerWork<'_>) -> Outcome<Action> {
-    let (departure, entries) = (departure(work, None).await?, entries(work.objects(), &work.key(), true).await?);
-    if departure == Departure::Orderly {
+    let mode = deletion_mode(work, None).await?;
+    let entries = entries(work.objects(), &work.key(), true).await?;
+    if mode == DeletionMode::Orderly {
         let users = users(work, &entries).await?;
         if !users.is_empty() {
             return Err(blocked(
@@ -57,12 +58,12 @@ pub(super) async fn delete_broker(work: &mut BrokerWork<'_>) -> Outcome<Action> 
             ));
         }
     }
-    if departure == Departure::Abandoned {
+    if mode == DeletionMode::Abandoned {
         work.tell_abandoned("Its instances were not waited for.");
     }
     work.give_up_turn();
     delete_all(work.objects(), &entries).await?;
-    vault::discard_logins(work.context, &work.key()).await?;
+    copies::discard_logins(work.context, &work.key()).await?;
     let reason = if work.namespace().is_some() {
         Reason::DeletedSuccessfully
     } else {
@@ -77,13 +78,14 @@ pub(crate) async fn clear_up(context: &Context, broker: &Key) -> Outcome<Action>
     context.connections.forget(broker);
     context.take_relist_request(broker);
     delete_all(&context.objects, &entries(&context.objects, broker, false).await?).await?;
-    vault::discard_logins(context, broker).await?;
+    copies::discard_logins(context, broker).await?;
     Ok(Action::Done)
 }
 
 /// The instances that the broker has, or else the bindings that outlived theirs.
 async fn users(work: &BrokerWork<'_>, entries: &[mirror::Stored]) -> Outcome<Vec<Key>> {
-    let (broker, entries) = (work.key(), entries.iter().map(|entry| &entry.key).collect::<HashSet<_>>());
+    let broker = work.key();
+    let entries = entries.iter().map(|entry| &entry.key).collect::<HashSet<_>>();
     let uses_it = |instance: &&Instance| match &instance.status.service {
         Some(service) => !instance.plans_at_broker().is_empty() && service.broker_key(instance.namespace()) == broker,
         None => instance.plans_at_broker().iter().any(|plan| entries.contains(plan)),

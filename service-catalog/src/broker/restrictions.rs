@@ -21,7 +21,8 @@ impl Restrictions {
         let given = &broker.spec.catalog_restrictions;
         let class_property = format!("spec.{}.name", Family::Class.within(broker.namespace()).field());
         let of_plans = [&COMMON[..], &[FREE, &class_property]].concat();
-        let (classes, plans) = (selector(&given.service_class, &COMMON)?, selector(&given.service_plan, &of_plans)?);
+        let classes = selector(&given.service_class, &COMMON)?;
+        let plans = selector(&given.service_plan, &of_plans)?;
         Ok(Self { classes, plans, class_property })
     }
 
@@ -61,7 +62,8 @@ fn selector(texts: &[String], properties: &[&str]) -> Result<Selector, String> {
 
 fn requirement(text: &str, properties: &[&str]) -> Option<Expression> {
     let (property, rest) = text.split_at(text.find([' ', '=', '!'])?);
-    let (property, rest) = (properties.contains(&property).then(|| property.to_owned())?, rest.trim_start());
+    let property = properties.contains(&property).then(|| property.to_owned())?;
+    let rest = rest.trim_start();
     let value = |text: &str| (!text.trim().contains(['(', ')', '=', '!', ' '])).then(|| text.trim().to_owned());
     let set = |text: &str| -> Option<BTreeSet<_>> {
         text.trim_start().strip_prefix('(')?.strip_suffix(')')?.split(',').map(value).collect()

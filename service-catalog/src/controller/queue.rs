@@ -17,7 +17,7 @@ use tokio::{sync::Semaphore, time::Instant};
 use crate::{
     api::{Family, Key},
     binding, broker, instance,
-    runtime::{Action, Context, Finished, Halt, Work},
+    runtime::{Action, Context, Finished, ReconcileError, Work},
 };
 
 /// A reconcile gives up its turn before it calls a broker, so a slow broker keeps nobody else waiting.
@@ -36,7 +36,9 @@ pub(crate) async fn run(context: &Context) {
     let woken = context.graph.subscribe().map(|message| ScheduleRequest { message, run_at: Instant::now() });
     let mut due = pin!(scheduler(select(woken, repeats)));
     let (turns, mut failures) = (Semaphore::new(TURNS), HashMap::<Key, u32>::new());
-    let (mut running, mut busy, mut woken_meanwhile) = (FuturesUnordered::new(), HashSet::new(), HashSet::new());
+    let mut running = FuturesUnordered::new();
+    let mut busy = HashSet::new();
+    let mut woken_meanwhile = HashSet::new();
     let mut resting = HashMap::<Key, Instant>::new();
     loop {
         tokio::select! {
@@ -82,9 +84,9 @@ async fn reconcile(context: &Context, turns: &Semaphore, key: Key) -> (Key, Fini
 /// A policy is woken by every entry that a relist writes.
 fn needs_rest(key: &Key, finished: &Finished) -> bool {
     let has_failed = match &finished.outcome {
-        Ok(_) | Err(Halt::Paused(_)) => false,
-        Err(Halt::Cluster(error)) => !error.has_code(409),
-        Err(Halt::Blocked(_)) => true,
+        Ok(_) | Err(ReconcileError::Paused(_)) => false,
+        Err(ReconcileError::Cluster(error)) => !error.has_code(409),
+        Err(ReconcileError::Blocked(_)) => true,
     };
     !finished.is_gone && ((finished.has_called && has_failed) || key.family == Family::Policy)
 }
@@ -101,10 +103,10 @@ fn delay(key: &Key, finished: Finished, failures: &mut HashMap<Key, u32>) -> Opt
             failures.remove(key);
             RESYNC
         }
-        Ok(Action::Requeue(delay)) | Err(Halt::Paused(delay)) => delay,
-        Err(Halt::Blocked(problem)) => back_off().max(problem.retry_after.unwrap_or_default()),
-        Err(Halt::Cluster(error)) if error.has_code(409) => AFTER_CONFLICT,
-        Err(Halt::Cluster(error)) => {
+        Ok(Action::Requeue(delay)) | Err(ReconcileError::Paused(delay)) => delay,
+        Err(ReconcileError::Blocked(problem)) => back_off().max(problem.retry_after.unwrap_or_default()),
+        Err(ReconcileError::Cluster(error)) if error.has_code(409) => AFTER_CONFLICT,
+        Err(ReconcileError::Cluster(error)) => {
             tracing::warn!(object = %key, %error, "a reconcile failed and will be tried again");
             back_off()
         }

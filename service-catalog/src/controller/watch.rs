@@ -60,7 +60,8 @@ fn key_of(kind: Kind, object: &impl Resource) -> Key {
 }
 
 async fn follow(context: &Context, kind: Kind, listed: &Semaphore) {
-    let (graph, mut seen) = (&context.graph, HashSet::new());
+    let graph = &context.graph;
+    let mut seen = HashSet::new();
     let record = |object: DynamicObject| {
         let key = key_of(kind, &object);
         graph.update(&key, Some(summarise(kind, object).unwrap_or_default()));

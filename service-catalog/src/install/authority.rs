@@ -33,7 +33,8 @@ fn parameters() -> CertificateParams {
 
 impl Authority {
     pub(crate) async fn open(objects: &Objects, namespace: &str) -> Result<Self, Fault> {
-        let (place, key) = (Key::new(Family::Secret, Some(namespace), SECRET), KeyPair::generate().during(STEP)?);
+        let place = Key::new(Family::Secret, Some(namespace), SECRET);
+        let key = KeyPair::generate().during(STEP)?;
         let entries =
             json!({"tls.crt": parameters().self_signed(&key).during(STEP)?.pem(), "tls.key": key.serialize_pem()});
         let secret = json!({"metadata": {"name": SECRET}, "type": "kubernetes.io/tls", "stringData": entries});
@@ -66,7 +67,8 @@ impl Authority {
             Webhook::Url(url) => url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned(),
             Webhook::Service(name) => format!("{name}.{}.svc", settings.namespace),
         };
-        let (mut own, key) = (CertificateParams::new([name]).during(STEP)?, KeyPair::generate().during(STEP)?);
+        let mut own = CertificateParams::new([name]).during(STEP)?;
+        let key = KeyPair::generate().during(STEP)?;
         own.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let issuer = Issuer::new(parameters(), KeyPair::from_pem(&self.key).during(STEP)?);
         Ok((own.signed_by(&key, &issuer).during(STEP)?.pem(), key.serialize_pem()))

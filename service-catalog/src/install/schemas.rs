@@ -5,7 +5,7 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde_json::{Value, json};
 
 use crate::api::{
-    BindingSpec, BrokerSpec, ClassSpec, EntryDetails, Family, Form, InstanceSpec, Kind, PlanSpec, PolicySpec,
+    BindingSpec, BrokerSpec, ClassSpec, EntryDetails, Family, InstanceSpec, Kind, PlanSpec, PolicySpec, ReferenceStyle,
     shapes::{FreeForm, ObjectName},
 };
 
@@ -112,9 +112,10 @@ fn instance(kind: Kind) -> Value {
         remove_field(&mut spec, "namespaceSelector");
         remove_field(&mut spec, "contextNamespace");
     }
-    for form in Form::all().filter(|form| kind.namespaced || !form.namespaced) {
+    for form in ReferenceStyle::all().filter(|form| kind.namespaced || !form.namespaced) {
         for family in [Family::Class, Family::Plan] {
-            let (target, fields) = (Kind { family, namespaced: form.namespaced }, &mut spec["properties"]);
+            let target = Kind { family, namespaced: form.namespaced };
+            let fields = &mut spec["properties"];
             fields[form.field(family)] = described::<String>(&format!("The {} of a {}.", form.suffix, target.name()));
             fields[target.field() + "Ref"] = described::<ObjectName>("The object that was found. Set by admission.");
         }

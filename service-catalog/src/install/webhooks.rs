@@ -97,7 +97,8 @@ pub(super) fn configuration(settings: &Settings, authority: &Authority) -> Value
 }
 
 pub(crate) async fn announce(context: &Context, authority: &Authority) -> Result<(), Fault> {
-    let (objects, settings) = (&context.objects, &context.settings);
+    let objects = &context.objects;
+    let settings = &context.settings;
 
     let kind = Family::Class.cluster_wide();
     let probe = json!({

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::offer::{Found, find};
 use crate::{
     api::{Class, Family, Key, Plan, Policy, PolicySpec, Reason, Spec},
-    runtime::{Action, Header, Objects, Outcome, Problem, Work, listed},
+    runtime::{Action, Header, Objects, Outcome, UnmetCondition, Work, listed},
 };
 
 async fn named<S: Spec + Default + DeserializeOwned>(objects: &Objects, name: &str) -> Outcome<Vec<Found<S>>> {
@@ -20,7 +20,9 @@ async fn named<S: Spec + Default + DeserializeOwned>(objects: &Objects, name: &s
 
 /// Says which of its names match nothing, if any do.
 pub(crate) async fn mistake(objects: &Objects, policy: &Policy) -> Outcome<Option<String>> {
-    let (spec, mut unknown, mut classes) = (&policy.spec, Vec::new(), Vec::new());
+    let spec = &policy.spec;
+    let mut unknown = Vec::new();
+    let mut classes = Vec::new();
     for name in &spec.brokers {
         if objects.get::<Header>(&Key::new(Family::Broker, None, name)).await?.is_none() {
             unknown.push(format!("broker {name}"));
@@ -49,9 +51,10 @@ pub(crate) async fn mistake(objects: &Objects, policy: &Policy) -> Outcome<Optio
 
 pub(crate) async fn reconcile(work: &mut Work<'_, PolicySpec, BTreeMap<String, String>>) -> Outcome<Action> {
     match mistake(work.objects(), work).await? {
-        Some(message) => work.show(&Problem::new(Reason::NameMatchesNothing, message)),
+        Some(message) => work.show(&UnmetCondition::new(Reason::NameMatchesNothing, message)),
         None => work.achieve("Ready", Reason::NamesMatch, "Every broker, class and plan that it names exists"),
     }
-    (work.status.observed_generation, work.status.reconciled_generation) = (work.generation(), work.generation());
+    work.status.observed_generation = work.generation();
+    work.status.reconciled_generation = work.generation();
     Ok(Action::Done)
 }

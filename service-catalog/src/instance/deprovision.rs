@@ -6,9 +6,9 @@ use super::{
     InstanceWork, abandoned, finish_operation, is_being_made, legacy, provision::forget_attempt, recorded_call, upgrade,
 };
 use crate::{
-    api::{Binding, Family, Key, Need, Operation, Reason, User, names, options},
-    order::{ADOPTABLE, Call, Departure, Interruption, Parameters, deleting_user, departure},
-    runtime::{Action, Halt, Outcome, Problem, blocked, listed, return_if_requeued},
+    api::{Binding, Cleanup, Family, Key, Operation, Reason, User, names, options},
+    order::{ADOPTABLE, Call, DeletionMode, Interruption, Parameters, deleting_user, deletion_mode},
+    runtime::{Action, Outcome, ReconcileError, UnmetCondition, blocked, listed, return_if_requeued},
 };
 
 const MITIGATION: &str = "OrphanMitigation";
@@ -16,12 +16,12 @@ const FAILED: Reason = Reason::DeprovisionCallFailed;
 
 pub(super) async fn delete(work: &mut InstanceWork<'_>, parameters: Option<Parameters>) -> Outcome<Action> {
     let user = deleting_user(work);
-    let departure = departure(work, user.as_ref()).await?;
-    if departure == Departure::Abandoned {
+    let mode = deletion_mode(work, user.as_ref()).await?;
+    if mode == DeletionMode::Abandoned {
         abandon(work, user.as_ref()).await?;
     }
-    if departure != Departure::Orderly {
-        work.status.deprovision_status = Need::NotRequired;
+    if mode != DeletionMode::Orderly {
+        work.status.deprovision_status = Cleanup::NotRequired;
         return work.release().await;
     }
     legacy::adopt(work, None).await?;
@@ -74,7 +74,7 @@ pub(super) async fn delete(work: &mut InstanceWork<'_>, parameters: Option<Param
 /// Deletes it at the broker. A failure tells of the way out, or leads straight to the upgrade that is asked for.
 async fn remove(work: &mut InstanceWork<'_>, call: &Call, failed: Reason) -> Outcome<Action> {
     let problem = match work.remove(call, ("Ready", Reason::Deprovisioning), failed).await {
-        Err(Halt::Blocked(problem)) if !work.status.async_op_in_progress => problem,
+        Err(ReconcileError::Blocked(problem)) if !work.status.async_op_in_progress => problem,
         ended => return ended,
     };
     if upgrade::asked_for_deletion(work).await?.is_some() {
@@ -84,7 +84,7 @@ async fn remove(work: &mut InstanceWork<'_>, call: &Call, failed: Reason) -> Out
     let has_versions = work.running_version().is_some() || work.status.available_upgrade.is_some();
     let way_out = format!("If the service is at fault, name a fixed version in the annotation {}", options::UPGRADE_TO);
     let message = if has_versions { format!("{:.700}. {way_out}", problem.message) } else { problem.message };
-    Err(Halt::Blocked(Problem { message, ..problem }))
+    Err(ReconcileError::Blocked(UnmetCondition { message, ..problem }))
 }
 
 async fn abandon(work: &mut InstanceWork<'_>, user: Option<&User>) -> Outcome {
@@ -102,9 +102,12 @@ async fn abandon(work: &mut InstanceWork<'_>, user: Option<&User>) -> Outcome {
 
 async fn finish(work: &mut InstanceWork<'_>) -> Outcome<Action> {
     work.status.end_operation();
-    (work.status.deprovision_status, work.status.provision_status) = (Need::Succeeded, "NotProvisioned".to_owned());
-    (work.status.external_properties, work.status.orphan_mitigation_in_progress) = (None, false);
-    let (reason, message) = (Reason::DeprovisionedSuccessfully, "The instance was deprovisioned successfully");
+    work.status.deprovision_status = Cleanup::Succeeded;
+    work.status.provision_status = "NotProvisioned".to_owned();
+    work.status.external_properties = None;
+    work.status.orphan_mitigation_in_progress = false;
+    let reason = Reason::DeprovisionedSuccessfully;
+    let message = "The instance was deprovisioned successfully";
     work.note("Ready", false, reason, message);
     work.tell(false, reason, message);
     work.release().await
@@ -117,7 +120,7 @@ async fn bindings(work: &InstanceWork<'_>) -> Outcome<Vec<Key>> {
     Ok(bindings.iter().filter(holds).map(Binding::key).collect())
 }
 
-pub(super) async fn start_mitigation(work: &mut InstanceWork<'_>, cause: &Problem) -> Outcome<Action> {
+pub(super) async fn start_mitigation(work: &mut InstanceWork<'_>, cause: &UnmetCondition) -> Outcome<Action> {
     work.status.orphan_mitigation_in_progress = true;
     work.show(cause);
     work.achieve(MITIGATION, Reason::StartingInstanceOrphanMitigation, &cause.message);
@@ -136,7 +139,8 @@ async fn mitigate(work: &mut InstanceWork<'_>) -> Outcome<Action> {
     let cause = work.status.condition(MITIGATION).map(|condition| condition.message.clone()).unwrap_or_default();
     forget_attempt(work);
     work.status.clear(MITIGATION);
-    (work.status.orphan_mitigation_in_progress, work.status.external_id) = (false, names::new_id());
+    work.status.orphan_mitigation_in_progress = false;
+    work.status.external_id = names::new_id();
     work.tell(false, Reason::OrphanMitigationSuccessful, "Orphan mitigation was completed successfully");
-    Err(Halt::Blocked(Problem::new(Reason::ProvisionCallFailed, cause)))
+    Err(ReconcileError::Blocked(UnmetCondition::new(Reason::ProvisionCallFailed, cause)))
 }

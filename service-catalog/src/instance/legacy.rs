@@ -2,7 +2,7 @@
 
 use super::{InstanceWork, Offer};
 use crate::{
-    api::{Choice, Form, Need, Properties, digest},
+    api::{Choice, Cleanup, Properties, ReferenceStyle, digest},
     order::Parameters,
     runtime::Outcome,
 };
@@ -15,8 +15,8 @@ pub(super) async fn adopt(work: &mut InstanceWork<'_>, parameters: Option<&Param
     // Early releases had no `provisionStatus`.
     if work.status.is("Ready") || work.is_provisioned() {
         work.status.provision_status = "Provisioned".to_owned();
-        if work.status.deprovision_status != Need::Succeeded {
-            work.status.deprovision_status = Need::Required;
+        if work.status.deprovision_status != Cleanup::Succeeded {
+            work.status.deprovision_status = Cleanup::Required;
         }
     }
     if !work.exists_at_broker() {
@@ -42,14 +42,16 @@ pub(super) async fn adopt(work: &mut InstanceWork<'_>, parameters: Option<&Param
         work.status.failed_request =
             digest::instance_request(&Properties { update_requests: work.spec.update_requests, ..asked }).into();
     }
-    (work.status.external_properties, work.status.in_progress_properties) = (external, in_progress);
+    work.status.external_properties = external;
+    work.status.in_progress_properties = in_progress;
     work.status.ordering_groups = work.spec.order.groups().to_vec();
     // The original wrote the defaults into the spec.
     work.status.default_provision_parameters = None;
     // The original retried a conflict without end, so the id may be that of somebody else's instance.
     work.status.may_predate =
         !work.is_provisioned() && !work.status.async_op_in_progress && !work.status.orphan_mitigation_in_progress;
-    (work.status.service, work.status.external_id) = (Some(offer.service()), work.spec.order.external_id.clone());
+    work.status.service = Some(offer.service());
+    work.status.external_id = work.spec.order.external_id.clone();
     work.save().await
 }
 
@@ -58,7 +60,7 @@ async fn with_plan(work: &InstanceWork<'_>, offer: &Offer, properties: Propertie
     if ["", &offer.plan.spec.entry.external_id].contains(&properties.plan_id()) {
         return Ok(offer.name_plan_in(properties));
     }
-    let form = Form { namespaced: offer.class.namespace().is_some(), suffix: "ExternalID" };
+    let form = ReferenceStyle { namespaced: offer.class.namespace().is_some(), suffix: "ExternalID" };
     let choice = Choice { form, class: "", plan: Some(properties.plan_id()) };
     let other = Offer::find_plan(work.objects(), offer.class.clone(), &choice).await?;
     Ok(other.name_plan_in(properties))

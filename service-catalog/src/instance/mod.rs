@@ -14,13 +14,13 @@ use std::collections::BTreeSet;
 
 use client_osb::Target;
 use ordering::hiding;
-use policy::Holding;
+use policy::Usage;
 use tokio::sync::MutexGuard;
 
 use crate::{
     api::{Family, Instance, InstanceDetails, InstanceSpec, Operation, Properties, Reason, Tracked, User},
     order::{Call, Parameters},
-    runtime::{Action, Outcome, Problem, Work, blocked, return_if_requeued},
+    runtime::{Action, Outcome, UnmetCondition, Work, blocked, return_if_requeued},
 };
 
 pub(crate) use offer::Offer;
@@ -28,12 +28,12 @@ pub(crate) use offer::Offer;
 type InstanceWork<'a> = Work<'a, InstanceSpec, Tracked<InstanceDetails>>;
 
 /// What the spec asks the broker for.
-struct Wish {
+struct Desired {
     offer: Offer,
     parameters: Parameters,
     properties: Properties,
     /// Why the upgrade that has just been asked for cannot be sent.
-    refusal: Option<Problem>,
+    refusal: Option<UnmetCondition>,
 }
 
 pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome<Action> {
@@ -56,10 +56,10 @@ pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome<Action> {
     }
     return_if_requeued!(finish_operation(work).await?);
     work.status.observed_generation = work.generation();
-    let wish = Wish::read(work, parameters?).await?;
-    work.mark("labels", wish.offer.labels()).await?;
+    let desired = Desired::read(work, parameters?).await?;
+    work.mark("labels", desired.offer.labels()).await?;
     work.publish_id(&order).await?;
-    if work.is_provisioned() { update::converge(work, wish).await } else { provision::start(work, wish).await }
+    if work.is_provisioned() { update::converge(work, desired).await } else { provision::start(work, desired).await }
 }
 
 /// Whether the broker has accepted a provision or an update, and has not been seen to end it.
@@ -106,7 +106,7 @@ async fn owner(work: &InstanceWork<'_>) -> Outcome<(String, String)> {
     Ok((cluster_id.clone(), namespace.uid.unwrap_or_default()))
 }
 
-impl Wish {
+impl Desired {
     async fn read(work: &mut InstanceWork<'_>, parameters: Parameters) -> Outcome<Self> {
         let offer = Offer::of_instance(work.objects(), work).await?;
         let is_new = !work.exists_at_broker() && work.status.current_operation == Operation::None;
@@ -134,13 +134,14 @@ impl Wish {
 
     /// Checks the access policies. Until the guard is dropped, no other instance is counted against a limit.
     async fn permit<'a>(&self, work: &mut InstanceWork<'a>) -> Outcome<Option<MutexGuard<'a, ()>>> {
-        let (limits, mut guard) = (policy::limits(work.objects(), work, &self.offer).await?, None);
+        let limits = policy::limits(work.objects(), work, &self.offer).await?;
+        let mut guard = None;
         if !limits.is_empty() {
             policy::check_not_abandoned(work.objects(), work).await?;
             guard = Some(work.context.counting.lock().await);
             let others: Vec<_> =
-                policy::others(work.objects(), work, &limits).await?.iter().map(Holding::at_broker).collect();
-            policy::check_room(work.objects(), work, &limits, &others).await?;
+                policy::others(work.objects(), work, &limits).await?.iter().map(Usage::at_broker).collect();
+            policy::check_limits(work.objects(), work, &limits, &others).await?;
         }
         work.status.limited = !limits.is_empty() || (work.status.limited && work.exists_at_broker());
         let groups: BTreeSet<_> = work.status.ordering_groups.iter().chain(work.spec.order.groups()).cloned().collect();

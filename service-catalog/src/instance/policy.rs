@@ -72,12 +72,13 @@ pub(crate) async fn limits(objects: &Objects, instance: &Instance, offer: &Offer
     if policies.is_empty() {
         return Ok(policies);
     }
-    let (labels, user) =
-        (objects.namespace_labels(namespace).await?, instance.spec.order.user_info.clone().unwrap_or_default());
+    let labels = objects.namespace_labels(namespace).await?;
+    let user = instance.spec.order.user_info.clone().unwrap_or_default();
     let (mut admitting, refusing): (Vec<_>, Vec<_>) =
         policies.into_iter().partition(|policy| policy.spec.admits(namespace, &labels, &user.groups));
     if !refusing.is_empty() && !admitting.iter().any(|policy| policy.spec.restricts()) {
-        let (names, user) = (listed(&refusing.iter().map(Policy::name).collect::<Vec<_>>()), user.username);
+        let names = listed(&refusing.iter().map(Policy::name).collect::<Vec<_>>());
+        let user = user.username;
         let message = format!("ServiceAccessPolicy {names} does not let {user} use {offer} in namespace {namespace}");
         return Err(blocked(REFUSED, message));
     }
@@ -87,7 +88,8 @@ pub(crate) async fn limits(objects: &Objects, instance: &Instance, offer: &Offer
 
 /// Refuses an instance under a limit whose deletion would not reach the broker, unless its user may abandon it.
 pub(super) async fn check_not_abandoned(objects: &Objects, instance: &Instance) -> Outcome {
-    let (is_tracked, user) = (instance.has_finalizer(), instance.spec.order.user_info.as_ref());
+    let is_tracked = instance.has_finalizer();
+    let user = instance.spec.order.user_info.as_ref();
     if (is_tracked && !instance.is_flagged(options::ABANDON))
         || objects.allows(user, "abandon", &instance.key()).await?
     {
@@ -98,13 +100,13 @@ pub(super) async fn check_not_abandoned(objects: &Objects, instance: &Instance) 
 }
 
 /// What one instance counts against.
-pub(crate) struct Holding {
+pub(crate) struct Usage {
     pub(crate) namespace: Option<String>,
     pub(crate) groups: Vec<String>,
     pub(crate) plans: Vec<Key>,
 }
 
-impl Holding {
+impl Usage {
     /// What the broker has or is being asked for.
     pub(crate) fn at_broker(instance: &Instance) -> Self {
         let groups = instance.status.ordering_groups.clone();
@@ -113,13 +115,13 @@ impl Holding {
 
     /// That, and what the spec asks for.
     pub(crate) fn asked(instance: &Instance) -> Self {
-        let mut holding = Self::at_broker(instance);
-        let plan = instance.resolved(Family::Plan).filter(|plan| !holding.plans.contains(plan));
+        let mut usage = Self::at_broker(instance);
+        let plan = instance.resolved(Family::Plan).filter(|plan| !usage.plans.contains(plan));
         if let Some(plan) = plan {
-            holding.plans.push(plan);
-            holding.groups.extend_from_slice(instance.spec.order.groups());
+            usage.plans.push(plan);
+            usage.groups.extend_from_slice(instance.spec.order.groups());
         }
-        holding
+        usage
     }
 }
 
@@ -132,11 +134,11 @@ pub(crate) async fn others(objects: &Objects, instance: &Instance, limits: &[Pol
 }
 
 /// Refuses `instance` if `others` have used up one of its limits.
-pub(crate) async fn check_room(
+pub(crate) async fn check_limits(
     objects: &Objects,
     instance: &Instance,
     limits: &[Policy],
-    others: &[Holding],
+    others: &[Usage],
 ) -> Outcome {
     let mut offers = HashMap::new();
     for plan in others.iter().flat_map(|other| &other.plans).filter(|plan| plan.namespace.is_none()) {

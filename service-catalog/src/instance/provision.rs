@@ -7,32 +7,33 @@
 use client_osb::{Error, Progress, Reply, Request, Target};
 use ordering::hiding;
 
-use super::{InstanceWork, Wish, context_namespace, deprovision, owner, upgrade};
+use super::{Desired, InstanceWork, context_namespace, deprovision, owner, upgrade};
 use crate::{
-    api::{Need, Operation, Reason, digest, options},
+    api::{Cleanup, Operation, Reason, digest, options},
     order::{Call, Polled},
-    runtime::{Action, Halt, Outcome, Problem, blocked},
+    runtime::{Action, Outcome, ReconcileError, UnmetCondition, blocked},
 };
 
 const PROVISIONED: &str = "The instance was provisioned successfully";
 const ADOPTED: &str = "The instance already existed at the broker, and was adopted";
 
-pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome<Action> {
-    if work.status.is("Failed") && work.status.failed_request == digest::instance_request(&wish.properties) {
+pub(super) async fn start(work: &mut InstanceWork<'_>, desired: Desired) -> Outcome<Action> {
+    if work.status.is("Failed") && work.status.failed_request == digest::instance_request(&desired.properties) {
         return Ok(Action::Done);
     }
     let is_repeat = work.exists_at_broker() || work.status.current_operation == Operation::Provision;
     // A provision that the broker accepted and then failed has left something that is this object's to delete.
     let was_accepted = work.exists_at_broker() && work.status.current_operation == Operation::None;
-    let (order, service) = (work.spec.order.clone(), wish.offer.service());
+    let order = work.spec.order.clone();
+    let service = desired.offer.service();
     let instance_id = match work.status.external_id.clone() {
         id if id.is_empty() => work.first_id(&order).await?,
         id => id,
     };
-    let target = Target { instance_id, plan_id: wish.properties.plan_id().to_owned(), ..Default::default() };
+    let target = Target { instance_id, plan_id: desired.properties.plan_id().to_owned(), ..Default::default() };
     let call = work.call(&service, target, order.user_info.as_ref()).await?;
     if !is_repeat {
-        wish.offer.check_listed()?;
+        desired.offer.check_listed()?;
         if call.broker.is_deleted() {
             return Err(blocked(
                 Reason::ReferencesNonexistentBroker,
@@ -40,19 +41,20 @@ pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome<Ac
             ));
         }
     }
-    let existing = look_for_existing(work, &wish, &call).await?;
+    let existing = look_for_existing(work, &desired, &call).await?;
     let is_trusted = !work.status.may_predate || was_accepted || may_adopt(work, &call).await?;
     if let Some(cause) = existing.as_ref().and_then(|found| objection(found, &call, is_trusted)) {
         return Err(blocked(Reason::AdoptionRefused, cause));
     }
-    let request = request(work, &wish).await?;
+    let request = request(work, &desired).await?;
 
-    let was_permitted = is_repeat && work.status.properties().is_some_and(|sent| sent.plan == wish.properties.plan);
-    let counting = if was_permitted { None } else { wish.permit(work).await? };
-    (work.status.service, work.status.external_id) = (Some(service), call.target.instance_id.clone());
-    work.status.in_progress_properties = Some(wish.properties);
-    work.status.maximum_polling_seconds = wish.offer.plan.spec.maximum_polling_duration;
-    work.status.deprovision_status = if is_trusted { Need::Required } else { Need::NotRequired };
+    let was_permitted = is_repeat && work.status.properties().is_some_and(|sent| sent.plan == desired.properties.plan);
+    let counting = if was_permitted { None } else { desired.permit(work).await? };
+    work.status.service = Some(service);
+    work.status.external_id = call.target.instance_id.clone();
+    work.status.in_progress_properties = Some(desired.properties);
+    work.status.maximum_polling_seconds = desired.offer.plan.spec.maximum_polling_duration;
+    work.status.deprovision_status = if is_trusted { Cleanup::Required } else { Cleanup::NotRequired };
     work.status.clear("Failed");
     work.begin(Operation::Provision);
     work.note(
@@ -77,7 +79,7 @@ pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome<Ac
         Ok(reply) => take_reply(work, &call, reply, is_trusted).await,
         // The broker has something that is this object's to delete, and is no orphan.
         Err(error) if work.status.may_predate && error.is_final() && (was_accepted || error.may_leave_orphan()) => {
-            let problem = work.problem(&call, Reason::ProvisionCallFailed, &error);
+            let problem = work.failed_call(&call, Reason::ProvisionCallFailed, &error);
             fail(work, Reason::ClusterServiceBrokerReturnedFailure, &problem);
             work.status.end_operation();
             Ok(Action::Done)
@@ -91,12 +93,13 @@ pub(super) async fn start(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome<Ac
     }
 }
 
-async fn look_for_existing(work: &mut InstanceWork<'_>, wish: &Wish, call: &Call) -> Outcome<Option<Reply>> {
-    if !work.status.may_predate || !wish.offer.class.spec.instances_retrievable {
+async fn look_for_existing(work: &mut InstanceWork<'_>, desired: &Desired, call: &Call) -> Outcome<Option<Reply>> {
+    if !work.status.may_predate || !desired.offer.class.spec.instances_retrievable {
         return Ok(None);
     }
     let found = call.client.fetch(&call.target).await;
-    let found = found.map_err(|error| Halt::Blocked(work.problem(call, Reason::ErrorCallingProvision, &error)))?;
+    let found = found
+        .map_err(|error| ReconcileError::Blocked(work.failed_call(call, Reason::ErrorCallingProvision, &error)))?;
     // An export is of something that did exist, perhaps half made, so even a 404 does not make it ours to delete.
     work.status.may_predate = found.is_some() || work.is_flagged(options::ADOPT);
     Ok(found)
@@ -125,27 +128,27 @@ fn objection(found: &Reply, call: &Call, is_trusted: bool) -> Option<&'static st
         .then_some("the broker's instance with this externalID has another class or plan")
 }
 
-async fn request(work: &InstanceWork<'_>, wish: &Wish) -> Outcome<Request> {
+async fn request(work: &InstanceWork<'_>, desired: &Desired) -> Outcome<Request> {
     let (organization, space) = owner(work).await?;
     Ok(Request {
-        service_id: wish.offer.class.spec.entry.external_id.clone(),
-        plan_id: Some(wish.properties.plan_id().to_owned()),
+        service_id: desired.offer.class.spec.entry.external_id.clone(),
+        plan_id: Some(desired.properties.plan_id().to_owned()),
         context: work.platform_context(context_namespace(work), work.name()),
-        parameters: wish.parameters.to_send(),
+        parameters: desired.parameters.to_send(),
         organization_guid: Some(organization),
         space_guid: Some(space),
-        maintenance_info: wish.offer.plan.spec.maintenance_info.clone(),
+        maintenance_info: desired.offer.plan.spec.maintenance_info.clone(),
         ..Default::default()
     })
 }
 
 async fn take_reply(work: &mut InstanceWork<'_>, call: &Call, reply: Reply, is_trusted: bool) -> Outcome<Action> {
     if reply.progress == Progress::Done && !is_trusted {
-        fail(work, Reason::AdoptionRefused, &Problem::new(Reason::AdoptionRefused, NO_RIGHT));
+        fail(work, Reason::AdoptionRefused, &UnmetCondition::new(Reason::AdoptionRefused, NO_RIGHT));
         forget_attempt(work);
         return Ok(Action::Done);
     }
-    work.status.deprovision_status = Need::Required;
+    work.status.deprovision_status = Cleanup::Required;
     work.status.dashboard_url = reply.dashboard_url.as_deref().map(hiding::url);
     match reply.progress {
         Progress::Done if work.status.may_predate => adopt_unseen(work).await,
@@ -163,7 +166,8 @@ async fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_
     } else {
         Reason::ProvisionCallFailed
     };
-    let (problem, is_ours) = (work.problem(call, reason, error), !work.status.may_predate);
+    let problem = work.failed_call(call, reason, error);
+    let is_ours = !work.status.may_predate;
     // A conflict with a repeated request is a conflict with what the first one made.
     if error.is_final() && !(is_ours && is_repeat && error.has_status(409)) {
         fail(work, Reason::ClusterServiceBrokerReturnedFailure, &problem);
@@ -175,7 +179,7 @@ async fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_
     if error.is_final() || (did_nothing && !is_repeat) {
         forget_attempt(work);
     }
-    if error.is_final() { Ok(Action::Done) } else { Err(Halt::Blocked(problem)) }
+    if error.is_final() { Ok(Action::Done) } else { Err(ReconcileError::Blocked(problem)) }
 }
 
 pub(super) async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome<Action> {
@@ -184,7 +188,7 @@ pub(super) async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome<
         Polled::Succeeded => return succeed(work, PROVISIONED).await,
         Polled::Failed(failure) => failure,
     };
-    let problem = Problem::new(Reason::ProvisionCallFailed, failure.message);
+    let problem = UnmetCondition::new(Reason::ProvisionCallFailed, failure.message);
     fail(work, problem.reason, &problem);
     if work.status.may_predate || work.is_deleted() {
         work.status.end_operation();
@@ -202,7 +206,8 @@ async fn adopt_unseen(work: &mut InstanceWork<'_>) -> Outcome<Action> {
 async fn succeed(work: &mut InstanceWork<'_>, message: &str) -> Outcome<Action> {
     work.status.end_operation();
     work.status.external_properties = work.status.in_progress_properties.take();
-    (work.status.provision_status, work.status.may_predate) = ("Provisioned".to_owned(), false);
+    work.status.provision_status = "Provisioned".to_owned();
+    work.status.may_predate = false;
     work.status.reconciled_generation = work.status.observed_generation;
     work.achieve("Ready", Reason::ProvisionedSuccessfully, message);
     work.save().await?;
@@ -210,7 +215,7 @@ async fn succeed(work: &mut InstanceWork<'_>, message: &str) -> Outcome<Action> 
     Ok(Action::requeue(std::time::Duration::ZERO))
 }
 
-fn fail(work: &mut InstanceWork<'_>, reason: Reason, problem: &Problem) {
+fn fail(work: &mut InstanceWork<'_>, reason: Reason, problem: &UnmetCondition) {
     let request = work.status.in_progress_properties.as_ref().map(digest::instance_request).unwrap_or_default();
     work.show(problem);
     work.give_up(request, reason, &problem.message);
@@ -220,7 +225,10 @@ fn fail(work: &mut InstanceWork<'_>, reason: Reason, problem: &Problem) {
 /// The broker has nothing of this instance.
 pub(super) fn forget_attempt(work: &mut InstanceWork<'_>) {
     work.status.end_operation();
-    (work.status.deprovision_status, work.status.in_progress_properties) = (Need::NotRequired, None);
-    (work.status.dashboard_url, work.status.available_upgrade, work.status.spent_upgrade) = (None, None, None);
+    work.status.deprovision_status = Cleanup::NotRequired;
+    work.status.in_progress_properties = None;
+    work.status.dashboard_url = None;
+    work.status.available_upgrade = None;
+    work.status.spent_upgrade = None;
     work.status.clear(upgrade::AVAILABLE);
 }

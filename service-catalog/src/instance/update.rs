@@ -3,56 +3,57 @@
 use client_osb::{Error, Progress, Update, Updated};
 use ordering::{advice::may_remain, hiding};
 
-use super::{InstanceWork, Offer, Wish, context_namespace, digest_key, owner, recorded_call, upgrade};
+use super::{Desired, InstanceWork, Offer, context_namespace, digest_key, owner, recorded_call, upgrade};
 use crate::{
     api::{Family, Operation, Properties, Reason, digest},
     order::{Call, Failure, Parameters, Polled},
-    runtime::{Action, Halt, Outcome, Problem},
+    runtime::{Action, Outcome, ReconcileError, UnmetCondition},
 };
 
 const FAILED: Reason = Reason::UpdateInstanceCallFailed;
 
-pub(super) async fn converge(work: &mut InstanceWork<'_>, wish: Wish) -> Outcome<Action> {
+pub(super) async fn converge(work: &mut InstanceWork<'_>, desired: Desired) -> Outcome<Action> {
     let running = work.status.external_properties.clone().unwrap_or_default();
-    let (is_repeat, asked) =
-        (work.status.current_operation == Operation::Update, digest::instance_request(&wish.properties));
+    let is_repeat = work.status.current_operation == Operation::Update;
+    let asked = digest::instance_request(&desired.properties);
     let has_failed = !is_repeat && work.status.is("Failed") && work.status.failed_request == asked;
     let is_reached = !is_repeat && asked == digest::instance_request(&running);
     // The failure of an upgrade shows for as long as its annotation stays.
     if has_failed && (!is_reached || work.status.spent_upgrade.is_some()) {
         let message = work.status.condition("Failed").map(|it| it.message.clone()).unwrap_or_default();
-        work.status.failed_request = spend_upgrade(work, wish.properties, &message).into();
+        work.status.failed_request = spend_upgrade(work, desired.properties, &message).into();
         return Ok(Action::Done);
     }
     if is_reached {
-        settle(work, wish.properties);
+        settle(work, desired.properties);
         return Ok(Action::Done);
     }
     // What came with an upgrade was meant for the new version.
-    if let Some(problem) = wish.refusal.as_ref().filter(|_| !is_repeat) {
+    if let Some(problem) = desired.refusal.as_ref().filter(|_| !is_repeat) {
         work.show(problem);
         work.give_up(asked, problem.reason, &problem.message);
         return Ok(Action::Done);
     }
-    if work.status.unrepeatable_update == digest::instance_change(&wish.properties) {
-        let problem = Problem::new(FAILED, "this update failed, and the broker says that it must not be repeated");
+    if work.status.unrepeatable_update == digest::instance_change(&desired.properties) {
+        let problem =
+            UnmetCondition::new(FAILED, "this update failed, and the broker says that it must not be repeated");
         work.show(&problem);
-        let request = spend_upgrade(work, wish.properties, &problem.message);
+        let request = spend_upgrade(work, desired.properties, &problem.message);
         work.give_up(request, FAILED, &problem.message);
         return Ok(Action::Done);
     }
-    let call = recorded_call(work, wish.properties.user_info.as_ref()).await?;
-    let request = request(work, &wish.properties, Some(&wish.parameters)).await;
-    let is_new_plan = work.plans_at_broker().iter().all(|known| *known != wish.offer.plan.key());
+    let call = recorded_call(work, desired.properties.user_info.as_ref()).await?;
+    let request = request(work, &desired.properties, Some(&desired.parameters)).await;
+    let is_new_plan = work.plans_at_broker().iter().all(|known| *known != desired.offer.plan.key());
     if is_new_plan {
-        wish.offer.check_listed()?;
-        Offer::require(work.objects(), &wish.offer.plan.key().beside(Family::Plan, &running.plan))
+        desired.offer.check_listed()?;
+        Offer::require(work.objects(), &desired.offer.plan.key().beside(Family::Plan, &running.plan))
             .await?
             .check_updatable()?;
     }
-    let counting = if is_new_plan { wish.permit(work).await? } else { None };
-    work.status.in_progress_properties = Some(wish.properties);
-    work.status.maximum_polling_seconds = wish.offer.plan.spec.maximum_polling_duration;
+    let counting = if is_new_plan { desired.permit(work).await? } else { None };
+    work.status.in_progress_properties = Some(desired.properties);
+    work.status.maximum_polling_seconds = desired.offer.plan.spec.maximum_polling_duration;
     work.status.clear("Failed");
     work.begin(Operation::Update);
     work.note(
@@ -96,7 +97,7 @@ pub(super) async fn request(work: &InstanceWork<'_>, wanted: &Properties, parame
 
 fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome<Action> {
     let reason = if matches!(error, Error::Status { .. }) { FAILED } else { Reason::ErrorCallingUpdateInstance };
-    let problem = work.problem(call, reason, error);
+    let problem = work.failed_call(call, reason, error);
     match *error {
         Error::Status { instance_usable, update_repeatable, .. }
             if error.is_final() || !update_repeatable || !instance_usable =>
@@ -114,7 +115,7 @@ fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_repeat
         }
         _ => {}
     }
-    Err(Halt::Blocked(problem))
+    Err(ReconcileError::Blocked(problem))
 }
 
 pub(super) async fn follow(work: &mut InstanceWork<'_>, call: &Call) -> Outcome<Action> {
@@ -132,7 +133,8 @@ async fn succeed(work: &mut InstanceWork<'_>, ran_nothing: Option<String>) -> Ou
     let mut reached = work.status.in_progress_properties.take().unwrap_or_default();
     let unsure = std::mem::take(&mut reached.may_remain);
     work.status.end_operation();
-    (work.status.external_properties, work.status.unusable) = (Some(reached), false);
+    work.status.external_properties = Some(reached);
+    work.status.unusable = false;
     work.status.reconciled_generation = work.status.observed_generation;
     work.status.revision += u64::from(ran_nothing.is_none());
     upgrade::forget_if_taken(work);
@@ -161,7 +163,7 @@ fn fail(work: &mut InstanceWork<'_>, failure: Failure) {
     if !failure.update_repeatable {
         work.status.unrepeatable_update = digest::instance_change(&sent).into();
     }
-    work.show(&Problem::new(FAILED, &failure.message));
+    work.show(&UnmetCondition::new(FAILED, &failure.message));
     let request = spend_upgrade(work, sent, &failure.message);
     work.give_up(request, FAILED, &failure.message);
 }
@@ -179,7 +181,8 @@ fn spend_upgrade(work: &mut InstanceWork<'_>, failed: Properties, message: &str)
 fn settle(work: &mut InstanceWork<'_>, wanted: Properties) {
     // An earlier release recorded no digests, and the key of those that are recorded may have been replaced.
     if let Some(running) = &mut work.status.external_properties {
-        (running.parameters, running.parameter_digests) = (wanted.parameters, wanted.parameter_digests);
+        running.parameters = wanted.parameters;
+        running.parameter_digests = wanted.parameter_digests;
     }
     if work.status.unusable {
         return;

@@ -7,7 +7,7 @@ use super::{InstanceWork, digest_key, recorded_call, update};
 use crate::{
     api::{Plan, Properties, Reason, SpentUpgrade, options},
     order::{Call, Parameters, Polled},
-    runtime::{Action, Halt, Outcome, Problem},
+    runtime::{Action, Outcome, ReconcileError, UnmetCondition},
 };
 
 pub(super) const AVAILABLE: &str = "UpgradeAvailable";
@@ -16,8 +16,9 @@ pub(super) const AVAILABLE: &str = "UpgradeAvailable";
 pub(super) fn review(
     work: &mut InstanceWork<'_>,
     offered: Option<&MaintenanceInfo>,
-) -> Result<Option<String>, Problem> {
-    let (running, requests) = (work.running_version().map(str::to_owned), work.spec.update_requests);
+) -> Result<Option<String>, UnmetCondition> {
+    let running = work.running_version().map(str::to_owned);
+    let requests = work.spec.update_requests;
     let offered = offered.filter(|offered| Some(&offered.version) != running.as_ref());
     let asked = work.annotation(options::UPGRADE_TO).map(str::to_owned).filter(|it| Some(it) != running.as_ref());
     let is_withdrawn = work.status.spent_upgrade.take_if(|spent| Some(&spent.version) != asked.as_ref()).is_some();
@@ -26,8 +27,9 @@ pub(super) fn review(
     }
     work.status.available_upgrade = offered.cloned();
     let unoffered = asked.as_ref().filter(|asked| offered.is_none_or(|offered| offered.version != **asked));
-    let refusal = unoffered
-        .map(|asked| Problem::new(Reason::UpgradeNotOffered, format!("the plan does not offer version {asked:.200}")));
+    let refusal = unoffered.map(|asked| {
+        UnmetCondition::new(Reason::UpgradeNotOffered, format!("the plan does not offer version {asked:.200}"))
+    });
     let is_spent = work.status.spent_upgrade.as_ref().is_some_and(|spent| spent.update_requests == requests);
     match (offered, &refusal) {
         (Some(MaintenanceInfo { version, .. }), None) if is_spent => {
@@ -38,7 +40,7 @@ pub(super) fn review(
             let message = format!("To upgrade, set the annotation {} to {version}", options::UPGRADE_TO);
             work.achieve(AVAILABLE, Reason::UpgradeAvailable, &message);
         }
-        (None, Some(refusal)) => work.show(&Problem { condition: AVAILABLE, ..refusal.clone() }),
+        (None, Some(refusal)) => work.show(&UnmetCondition { condition: AVAILABLE, ..refusal.clone() }),
         (None, None) => work.status.clear(AVAILABLE),
     }
     if let Some((asked, refusal)) = unoffered.zip(refusal) {
@@ -85,13 +87,15 @@ pub(super) async fn before_deletion(work: &mut InstanceWork<'_>, parameters: Opt
     let defaults = work.status.default_provision_parameters.clone().unwrap_or_default();
     let parameters = parameters.map(|parameters| parameters.with_defaults(&defaults));
     let mut wanted = work.status.properties().cloned().unwrap_or_default();
-    (wanted.maintenance_version, wanted.update_requests) = (Some(version), work.spec.update_requests);
+    wanted.maintenance_version = Some(version);
+    wanted.update_requests = work.spec.update_requests;
     if let Some(given) = parameters.as_ref().map(|it| it.properties_with_digests(&digest_key(work))) {
-        (wanted.parameters, wanted.parameter_checksum) = (given.parameters, given.parameter_checksum);
+        wanted.parameters = given.parameters;
+        wanted.parameter_checksum = given.parameter_checksum;
         wanted.parameter_digests = given.parameter_digests;
     }
-    let (call, request) =
-        (recorded_call(work, user.as_ref()).await?, update::request(work, &wanted, parameters.as_ref()).await);
+    let call = recorded_call(work, user.as_ref()).await?;
+    let request = update::request(work, &wanted, parameters.as_ref()).await;
     work.claim().await?;
     match call.client.update(&call.target, request).await.map(|updated| updated.reply.progress) {
         Ok(Progress::Accepted(token)) => {
@@ -102,10 +106,10 @@ pub(super) async fn before_deletion(work: &mut InstanceWork<'_>, parameters: Opt
         }
         Ok(_) => conclude(work, wanted, Ok(())).await,
         Err(error) => {
-            let problem = work.problem(&call, Reason::UpgradeCallFailed, &error);
+            let problem = work.failed_call(&call, Reason::UpgradeCallFailed, &error);
             match error.is_final() || matches!(error, Error::Status { status: 403..=405 | 500 | 501, .. }) {
                 true => conclude(work, wanted, Err(problem.message)).await,
-                false => Err(Halt::Blocked(problem)),
+                false => Err(ReconcileError::Blocked(problem)),
             }
         }
     }

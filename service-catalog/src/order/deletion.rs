@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::Call;
 use crate::{
     api::{Object, Operation, Reason, Spec, Tracked, User, options},
-    runtime::{Halt, Outcome, Problem, Work, blocked},
+    runtime::{Outcome, ReconcileError, UnmetCondition, Work, blocked},
 };
 
 /// Admission records a deletion just before it happens. An older record is of one that was refused.
@@ -20,7 +20,7 @@ const RECORD_LIFETIME: SignedDuration = SignedDuration::from_secs(10);
 pub(crate) const ADOPTABLE: &str = "Its broker was not told, and keeps it so that another cluster can adopt it.";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Departure {
+pub(crate) enum DeletionMode {
     /// The broker deletes it.
     Orderly,
     /// Someone asked that it not.
@@ -30,18 +30,19 @@ pub(crate) enum Departure {
 }
 
 /// Decides how a deleted object goes. An abandon is audited here.
-pub(crate) async fn departure<S: Spec + Default, D: Default + Serialize>(
+pub(crate) async fn deletion_mode<S: Spec + Default, D: Default + Serialize>(
     work: &mut Work<'_, S, D>,
     deleted_by: Option<&User>,
-) -> Outcome<Departure> {
+) -> Outcome<DeletionMode> {
     if work.objects().is_being_uninstalled(work.key().kind()).await? {
-        return Ok(Departure::Uninstalled);
+        return Ok(DeletionMode::Uninstalled);
     }
     if work.is_flagged(options::ABANDON) {
         let reason = work.annotation(options::ABANDON).unwrap_or_default().to_owned();
-        let (object, deleted_by) = (work.key().to_string(), deleted_by.map(|user| &user.username));
+        let object = work.key().to_string();
+        let deleted_by = deleted_by.map(|user| &user.username);
         tracing::info!(target: AUDIT_TARGET, object, reason, deleted_by, "abandoned");
-        return Ok(Departure::Abandoned);
+        return Ok(DeletionMode::Abandoned);
     }
     if work.is_flagged(options::PROTECTION) {
         return Err(blocked(
@@ -49,12 +50,13 @@ pub(crate) async fn departure<S: Spec + Default, D: Default + Serialize>(
             format!("remove the annotation {} to go on", options::PROTECTION),
         ));
     }
-    Ok(Departure::Orderly)
+    Ok(DeletionMode::Orderly)
 }
 
 /// Nobody, if admission was down: naming the last user to edit the object would be posing as them.
 pub(crate) fn deleting_user<S: Default, D: Default>(object: &Object<S, Tracked<D>>) -> Option<User> {
-    let (record, deleted) = (object.status.deleted_by.as_ref()?, object.metadata.deletion_timestamp.as_ref()?);
+    let record = object.status.deleted_by.as_ref()?;
+    let deleted = object.metadata.deletion_timestamp.as_ref()?;
     (deleted.0.duration_since(record.time) <= RECORD_LIFETIME).then(|| record.user.clone())
 }
 
@@ -89,8 +91,8 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
     pub(crate) async fn forget(&self, call: Outcome<Call>) -> Outcome<(bool, String)> {
         let answer = match call {
             Ok(call) => call.client.abandon(&call.target, &self.abandon_reason()).await,
-            Err(Halt::Blocked(problem)) => Err(client_osb::Error::NotSent(problem.message.into())),
-            Err(halt) => return Err(halt),
+            Err(ReconcileError::Blocked(problem)) => Err(client_osb::Error::NotSent(problem.message.into())),
+            Err(error) => return Err(error),
         };
         Ok((answer == Ok(Abandoned::Forgotten), self.redactor.redact(&advice::after_abandon(&answer))))
     }
@@ -101,7 +103,8 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         match call.client.delete(&call.target).await {
             Ok(Progress::Accepted(token)) => {
                 self.begin(delete);
-                (self.status.last_operation, self.status.deletion_begun) = (token, true);
+                self.status.last_operation = token;
+                self.status.deletion_begun = true;
                 Ok(Interruption::Accepted)
             }
             // A broker may know nothing of what it is still making.
@@ -112,14 +115,14 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
             }
             Err(error) => {
                 self.status.deletion_begun |= error.may_leave_orphan();
-                let problem = self.problem(call, failed, &error);
+                let problem = self.failed_call(call, failed, &error);
                 let has_ended = async {
                     let poll = call.client.poll(&call.target, self.status.last_operation.as_deref()).await;
                     poll.is_ok_and(|poll| poll.report.state != State::InProgress)
                 };
                 match error.is_busy() || has_ended.await {
                     true => Ok(Interruption::Refused),
-                    false => Err(Halt::Blocked(Problem { is_unknown: true, ..problem })),
+                    false => Err(ReconcileError::Blocked(UnmetCondition { is_unknown: true, ..problem })),
                 }
             }
         }

@@ -20,7 +20,8 @@ pub(super) async fn keep<S: Spec + Default, D: Default>(objects: &Objects, owner
     if log.is_empty() || owner.namespace().is_none() {
         return;
     }
-    let (key, end) = (secret(owner), &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_BYTES))..]);
+    let key = secret(owner);
+    let end = &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_BYTES))..];
     let secret = json!({
         "metadata": {"name": key.name, "ownerReferences": [owner.as_owner()]},
         "type": "chandler.io/log",

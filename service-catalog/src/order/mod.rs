@@ -5,7 +5,7 @@ pub(crate) mod log;
 mod operation;
 mod parameters;
 
-pub(crate) use deletion::{ADOPTABLE, Departure, Interruption, deleting_user, departure};
+pub(crate) use deletion::{ADOPTABLE, DeletionMode, Interruption, deleting_user, deletion_mode};
 pub(crate) use operation::{Call, Failure, Polled};
 pub(crate) use parameters::Parameters;
 
@@ -24,7 +24,8 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         let key = self.key();
         let mut parameters =
             Parameters::gather(self.objects(), order, key.namespace.as_deref(), &mut self.redactor).await?;
-        let (exact, is_new) = (parameters.properties().parameter_checksum, self.status.conditions.is_empty());
+        let exact = parameters.properties().parameter_checksum;
+        let is_new = self.status.conditions.is_empty();
         let inherited = self.status.inherited_parameters.take().or((!is_new).then(|| exact.clone()));
         let inherited = inherited.filter(|inherited| *inherited == exact);
         parameters.is_checksum_rounded = inherited.is_some() || exact.is_empty();

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     api::{Broker, Operation, Pause, Reason, Service, Spec, Tracked, User, digest},
-    runtime::{Action, Halt, Outcome, Problem, Work, blocked, connection::connect},
+    runtime::{Action, Outcome, ReconcileError, UnmetCondition, Work, blocked, connection::connect},
 };
 
 const SHORTEST_POLL_INTERVAL: Duration = Duration::from_millis(150);
@@ -59,7 +59,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         let request = digest::user_request(self, &broker);
         self.status.pause.take_if(|pause| pause.request != request || pause.until <= Timestamp::now());
         if let Some(pause) = &self.status.pause {
-            return Err(Halt::Paused(pause.until.duration_since(Timestamp::now()).unsigned_abs()));
+            return Err(ReconcileError::Paused(pause.until.duration_since(Timestamp::now()).unsigned_abs()));
         }
         if let Some(User { username, uid, groups, extra }) = user {
             let identity = json!({"username": username, "uid": uid, "groups": groups, "extra": extra});
@@ -75,21 +75,26 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
     }
 
     pub(crate) fn begin(&mut self, operation: Operation) {
-        (self.status.current_operation, self.status.operation_start_time) = (operation, Some(Timestamp::now()));
+        self.status.current_operation = operation;
+        self.status.operation_start_time = Some(Timestamp::now());
     }
 
     pub(crate) async fn start_polling(&mut self, token: Option<String>) -> Outcome {
-        (self.status.async_op_in_progress, self.status.last_operation) = (true, token);
+        self.status.async_op_in_progress = true;
+        self.status.last_operation = token;
         self.save().await
     }
 
     /// A failed call, in words that are safe to show. No other call is made before its `Retry-After` has passed.
-    pub(crate) fn problem(&mut self, call: &Call, reason: Reason, error: &Error) -> Problem {
+    pub(crate) fn failed_call(&mut self, call: &Call, reason: Reason, error: &Error) -> UnmetCondition {
         self.pause(call, error.retry_after().filter(|_| !error.is_final()));
         if error.has_code("MaintenanceInfoConflict") {
             self.context.ask_for_relist(&call.broker.key());
         }
-        Problem { retry_after: error.retry_after(), ..Problem::new(reason, self.redactor.redact(&error.to_string())) }
+        UnmetCondition {
+            retry_after: error.retry_after(),
+            ..UnmetCondition::new(reason, self.redactor.redact(&error.to_string()))
+        }
     }
 
     /// Polls the recorded operation, and shows its progress as this condition and reason.
@@ -102,7 +107,8 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         let started = *self.status.operation_start_time.get_or_insert_with(Timestamp::now);
         let of_plan = self.status.maximum_polling_seconds.filter(|it| *it > 0).map(|it| Duration::from_secs(it.into()));
         let limit = of_plan.unwrap_or(Duration::MAX).min(self.context.settings.operation_timeout);
-        let (spell, mut is_shown) = (Instant::now(), false);
+        let spell = Instant::now();
+        let mut is_shown = false;
         let ended = loop {
             let poll = call.client.poll(&call.target, self.status.last_operation.as_deref()).await;
             let age = Duration::try_from(Timestamp::now().duration_since(started)).unwrap_or_default();
@@ -127,12 +133,12 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
                 }
                 Ok(poll) => poll,
                 Err(error) => {
-                    let problem = self.problem(call, Reason::ErrorPollingLastOperation, &error);
+                    let problem = self.failed_call(call, Reason::ErrorPollingLastOperation, &error);
                     // A broker that has forgotten the operation must not keep a deletion waiting.
                     if (is_delete || self.is_deleted()) && error.is_unknown_operation() {
                         break Polled::Failed(Failure::new(problem.message));
                     }
-                    return Err(Halt::Blocked(problem).under(condition));
+                    return Err(ReconcileError::Blocked(problem).under(condition));
                 }
             };
             if !std::mem::replace(&mut is_shown, true) {
@@ -159,7 +165,8 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         progress: (&'static str, Reason),
         failed: Reason,
     ) -> Outcome<Action> {
-        let unknown = |problem| Halt::Blocked(Problem { is_unknown: true, ..problem }).under(progress.0);
+        let unknown =
+            |problem| ReconcileError::Blocked(UnmetCondition { is_unknown: true, ..problem }).under(progress.0);
         if !self.status.async_op_in_progress {
             self.status.operation_start_time = Some(Timestamp::now());
             self.claim().await?;
@@ -168,7 +175,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
                 Ok(_) => return Ok(Action::Done),
                 Err(error) => {
                     self.status.deletion_begun |= self.is_deleted() && error.may_leave_orphan();
-                    return Err(unknown(self.problem(call, failed, &error)));
+                    return Err(unknown(self.failed_call(call, failed, &error)));
                 }
             }
         }
@@ -176,7 +183,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         match self.follow(call, true, progress).await? {
             Polled::Running(wait) => Ok(Action::requeue(wait)),
             Polled::Succeeded => Ok(Action::Done),
-            Polled::Failed(failure) => Err(unknown(Problem::new(failed, failure.message))),
+            Polled::Failed(failure) => Err(unknown(UnmetCondition::new(failed, failure.message))),
         }
     }
 

@@ -40,7 +40,8 @@ impl Parameters {
         parameters.values.0 = order.parameters.as_object().cloned().unwrap_or_default();
         Self::check_depth(&parameters.values)?;
         for reference in order.parameters_from.iter().map(|source| &source.secret_key_ref) {
-            let (key, entry) = (reference.secret(namespace), &reference.key);
+            let key = reference.secret(namespace);
+            let entry = &reference.key;
             let secret: Secret = objects.get(&key).await?.ok_or_else(|| mistake(format!("{key} does not exist")))?;
             parameters.salt += secret.metadata.uid.as_deref().unwrap_or_default();
             let text = secret.data.unwrap_or_default().remove(entry);

@@ -46,7 +46,8 @@ impl<T: Hash> Index<T> {
     }
 
     fn get(&self, named: &T) -> impl Iterator<Item = &Key> + use<'_, T> {
-        let (wanted, first) = (hash(named), Arc::new(Key::any(Family::Broker, None)));
+        let wanted = hash(named);
+        let first = Arc::new(Key::any(Family::Broker, None));
         self.0.range((wanted, first)..).take_while(move |(found, _)| *found == wanted).map(|(_, key)| &**key)
     }
 }
@@ -78,7 +79,8 @@ impl Graph {
 
     /// Records a broker, an instance, a binding or a policy, or with `None` its end.
     pub(crate) fn update(&self, key: &Key, new: Option<Summary>) {
-        let (inner, nothing) = (&mut *lock(&self.inner), Summary::default());
+        let inner = &mut *lock(&self.inner);
+        let nothing = Summary::default();
         let (shared, old) = inner.nodes.remove_entry(key).unzip();
         let shared = shared.unwrap_or_else(|| key.clone().into());
         let [before, after] = [&old, &new].map(|summary| summary.as_ref().unwrap_or(&nothing));
@@ -89,7 +91,8 @@ impl Graph {
             inner.waiting.insert(key.clone());
         }
         inner.nodes.extend(new.map(|new| (shared, new)));
-        let (old, new) = (old.as_ref(), inner.nodes.get(key));
+        let old = old.as_ref();
+        let new = inner.nodes.get(key);
         if old.map(|old| old.request) != new.map(|new| new.request) {
             inner.wake([key]);
             inner.wake(inner.needed_by.get(&key.beside(key.family, "")));
@@ -135,7 +138,8 @@ impl Graph {
 
     /// The other objects of the same family that were last seen to have or ask for this OSB id.
     pub(crate) fn claimants(&self, id: &str, asker: &Key) -> Vec<Key> {
-        let (id, inner) = (id.to_lowercase(), lock(&self.inner));
+        let id = id.to_lowercase();
+        let inner = lock(&self.inner);
         let others = inner.claimed_by.get(&id).filter(|key| key.family == asker.family && *key != asker);
         others.filter(|key| inner.nodes.get(*key).is_some_and(|node| node.ids.contains(&id))).cloned().collect()
     }

@@ -74,7 +74,8 @@ impl Lease {
 
     async fn take(&self, seen: &mut Seen) -> Result<bool, Error> {
         let mut lease = self.api.get_opt(MANAGER).await.step("reading the lease")?.unwrap_or_default();
-        let (version, spec) = (lease.metadata.resource_version.clone(), lease.spec.get_or_insert_default());
+        let version = lease.metadata.resource_version.clone();
+        let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.replica) {
             seen.take_if(|(known, _)| *known != version);
@@ -83,9 +84,11 @@ impl Lease {
                 return Ok(false);
             }
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
-            (spec.holder_identity, spec.acquire_time) = (Some(self.replica.clone()), now.clone());
+            spec.holder_identity = Some(self.replica.clone());
+            spec.acquire_time = now.clone();
         }
-        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(DURATION.as_secs() as i32));
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(DURATION.as_secs() as i32);
         lease.metadata.name = Some(MANAGER.to_owned());
         let written = match version {
             Some(_) => self.api.replace(MANAGER, &PostParams::default(), &lease).await,

@@ -2,12 +2,12 @@
 
 mod action;
 pub(crate) mod connection;
+pub(crate) mod copies;
+mod error;
 mod graph;
-mod halt;
 mod lease;
 mod objects;
 mod summary;
-pub(crate) mod vault;
 mod work;
 
 use std::{collections::HashSet, sync::Mutex};
@@ -21,7 +21,7 @@ use crate::{
 };
 
 pub(crate) use action::{Action, return_if_requeued};
-pub(crate) use halt::{Halt, Outcome, Problem, blocked, listed};
+pub(crate) use error::{Outcome, ReconcileError, UnmetCondition, blocked, listed};
 pub(crate) use lease::Lease;
 pub(crate) use objects::{Header, MANAGER, Objects};
 pub(crate) use summary::Summary;

@@ -60,7 +60,8 @@ impl From<&Policy> for Summary {
 
 impl From<&Instance> for Summary {
     fn from(instance: &Instance) -> Self {
-        let (mut summary, status) = (of_order(instance, vec![&instance.spec.order.external_id]), &instance.status);
+        let mut summary = of_order(instance, vec![&instance.spec.order.external_id]);
+        let status = &instance.status;
         let namespace = instance.namespace();
         summary.request = hash((summary.request, instance.has_finalizer()));
         summary.state = hash((
@@ -88,7 +89,8 @@ impl From<&Binding> for Summary {
     fn from(binding: &Binding) -> Self {
         let retired = binding.status.retired.iter().map(|old| &*old.external_id);
         let ids = retired.chain([&*binding.status.pending_id, &binding.spec.order.external_id]);
-        let (mut summary, instance) = (of_order(binding, ids.collect()), binding.instance());
+        let mut summary = of_order(binding, ids.collect());
+        let instance = binding.instance();
         if instance.namespace.is_none() {
             summary.needs.extend(binding.namespace().map(|name| Key::new(Family::Namespace, None, name)));
         }

@@ -12,7 +12,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use tokio::sync::SemaphorePermit;
 
-use super::{Action, Context, Halt, MANAGER, Objects, Outcome, Problem};
+use super::{Action, Context, MANAGER, Objects, Outcome, ReconcileError, UnmetCondition};
 use crate::api::{FINALIZER, Key, Object, Reason, Spec, options};
 
 const MAX_MESSAGE_BYTES: usize = 1000;
@@ -52,13 +52,13 @@ impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + Deserial
         let mut work = match Self::load(context, key, turn).await {
             Ok(Some(work)) => work,
             Ok(None) => return Finished { outcome: Ok(Action::Done), alarm: None, is_gone: true, has_called: false },
-            Err(halt) => return Finished { outcome: Err(halt), alarm: None, is_gone: false, has_called: false },
+            Err(error) => return Finished { outcome: Err(error), alarm: None, is_gone: false, has_called: false },
         };
         let mut outcome = reconcile(&mut work).await;
-        if let Err(Halt::Blocked(problem)) = &outcome {
+        if let Err(ReconcileError::Blocked(problem)) = &outcome {
             work.show(problem);
         }
-        if !work.is_released && !matches!(outcome, Err(Halt::Cluster(_))) {
+        if !work.is_released && !matches!(outcome, Err(ReconcileError::Cluster(_))) {
             outcome = work.save().await.and(outcome);
         }
         let alarm = work.alarm.map(|alarm| alarm.duration_since(Timestamp::now()).try_into().unwrap_or_default());
@@ -115,7 +115,7 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
     }
 
     /// Sets a condition to false or unknown, with a warning if that is news.
-    pub(crate) fn show(&mut self, problem: &Problem) {
+    pub(crate) fn show(&mut self, problem: &UnmetCondition) {
         let holds = (!problem.is_unknown).then_some(false);
         if self.status.set(problem.condition, holds, problem.reason, &shorten(&problem.message)) {
             self.tell(true, problem.reason, &problem.message);
@@ -190,7 +190,8 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
             return Ok(());
         }
         self.metadata.finalizers.get_or_insert_default().push(FINALIZER.to_owned());
-        let (version, finalizers) = (&self.metadata.resource_version, &self.metadata.finalizers);
+        let version = &self.metadata.resource_version;
+        let finalizers = &self.metadata.finalizers;
         let annotations = json!({options::RELEASED: null});
         let patch =
             json!({"metadata": {"resourceVersion": version, "finalizers": finalizers, "annotations": annotations}});

@@ -1,7 +1,7 @@
 //! What an object's conditions mean for the person who ordered it.
 
 use jiff::{SignedDuration, Timestamp};
-use ordering::shop::{Health, Standing};
+use ordering::shop::{Health, OrderState};
 
 use crate::api::{Condition, Object, Reason, Tracked};
 
@@ -92,17 +92,19 @@ fn advice(reason: Reason) -> &'static str {
 }
 
 /// Judges by one condition, which is `Ready` unless a rotation is in question.
-pub(super) fn of<S: Default, D: Default>(object: &Object<S, Tracked<D>>, condition: &str, retry: &str) -> Standing {
+pub(super) fn of<S: Default, D: Default>(object: &Object<S, Tracked<D>>, condition: &str, retry: &str) -> OrderState {
     let status = &object.status;
-    let troubled =
-        |health, message: &str, advice: &str| Standing { advice: advice.to_owned(), ..Standing::new(health, message) };
+    let with_advice = |health, message: &str, advice: &str| OrderState {
+        advice: advice.to_owned(),
+        ..OrderState::new(health, message)
+    };
     let created = object.metadata.creation_timestamp.as_ref().filter(|_| status.conditions.is_empty());
     let since = object.metadata.deletion_timestamp.as_ref().or(created);
     let unnoticed = match since.is_some_and(|since| Timestamp::now().duration_since(since.0) > NOTICE_TIME) {
         true => {
-            troubled(Health::Stuck, "no controller has taken it up", "Check that `chandler controller` is running.")
+            with_advice(Health::Stuck, "no controller has taken it up", "Check that `chandler controller` is running.")
         }
-        false => Standing::new(Health::Working, "waiting for the controller"),
+        false => OrderState::new(Health::Working, "waiting for the controller"),
     };
     let Some(shown) = status.condition(condition) else { return unnoticed };
     let reason = shown.known_reason();
@@ -111,13 +113,13 @@ pub(super) fn of<S: Default, D: Default>(object: &Object<S, Tracked<D>>, conditi
     let is_held_up = |failure: &&Condition| failure.message != shown.message && reason.is_some_and(comes_before_a_call);
     match status.condition("Failed").filter(|failure| status.is("Failed") && !is_held_up(failure)) {
         Some(failure) if is_current && !status.orphan_mitigation_in_progress => {
-            troubled(Health::Failed, &failure.message, retry)
+            with_advice(Health::Failed, &failure.message, retry)
         }
         Some(_) if !is_current && !object.is_deleted() => unnoticed,
-        _ if shown.status == "True" && is_current => Standing::new(Health::Ready, ""),
+        _ if shown.status == "True" && is_current => OrderState::new(Health::Ready, ""),
         _ if shown.status == "True" => unnoticed,
-        _ if reason.is_some_and(is_at_work) => Standing::new(Health::Working, &shown.message),
-        _ => troubled(Health::Stuck, &shown.message, reason.map_or(GENERAL_ADVICE, advice)),
+        _ if reason.is_some_and(is_at_work) => OrderState::new(Health::Working, &shown.message),
+        _ => with_advice(Health::Stuck, &shown.message, reason.map_or(GENERAL_ADVICE, advice)),
     }
 }
 

@@ -3,7 +3,7 @@
 use broker_core::Values;
 use ordering::{
     hiding,
-    shop::{Health, Item, Name, Standing},
+    shop::{Health, Item, Name, OrderState},
 };
 
 use super::health;
@@ -15,9 +15,10 @@ const RETRY_UPGRADE: &str =
     "`chandler logs` may say more. `chandler upgrade` tries again, and `chandler update` stays on this version.";
 pub(super) const RETRY_BINDING: &str = "`chandler logs` may say more. `chandler rotate` tries again.";
 
-fn common<S: Default, D: Default>(object: &Object<S, Tracked<D>>, standing: Standing, work: &str) -> Item {
-    let Standing { health, message, advice, .. } = standing;
-    let (service, properties) = (object.status.service.clone().unwrap_or_default(), object.status.properties());
+fn common<S: Default, D: Default>(object: &Object<S, Tracked<D>>, state: OrderState, work: &str) -> Item {
+    let OrderState { health, message, advice, .. } = state;
+    let service = object.status.service.clone().unwrap_or_default();
+    let properties = object.status.properties();
     let status = match health {
         Health::Working if object.is_deleted() => "Deleting".to_owned(),
         Health::Working => work.to_owned(),
@@ -41,18 +42,18 @@ fn common<S: Default, D: Default>(object: &Object<S, Tracked<D>>, standing: Stan
     }
 }
 
-pub(super) fn instance_standing(instance: &Instance) -> Standing {
+pub(super) fn instance_state(instance: &Instance) -> OrderState {
     let has_failed_upgrade = instance.status.spent_upgrade.is_some() && instance.status.available_upgrade.is_some();
     health::of(instance, "Ready", if has_failed_upgrade { RETRY_UPGRADE } else { RETRY_INSTANCE })
 }
 
 /// A binding that waits for an instance in trouble is stuck with it.
-pub(super) fn binding_standing(binding: &Binding, awaited: Option<&Instance>) -> Standing {
-    match awaited.map(|instance| (instance.name(), instance_standing(instance))) {
-        Some((name, Standing { health: Health::Stuck | Health::Failed, message, .. })) if !binding.is_deleted() => {
-            Standing {
+pub(super) fn binding_state(binding: &Binding, awaited: Option<&Instance>) -> OrderState {
+    match awaited.map(|instance| (instance.name(), instance_state(instance))) {
+        Some((name, OrderState { health: Health::Stuck | Health::Failed, message, .. })) if !binding.is_deleted() => {
+            OrderState {
                 advice: format!("`chandler describe instance {name}` says what to do."),
-                ..Standing::new(Health::Stuck, format!("instance {name} is not ready: {message}"))
+                ..OrderState::new(Health::Stuck, format!("instance {name} is not ready: {message}"))
             }
         }
         _ => health::of(binding, "Ready", RETRY_BINDING),
@@ -61,20 +62,22 @@ pub(super) fn binding_standing(binding: &Binding, awaited: Option<&Instance>) ->
 
 pub(super) fn of_instance(instance: &Instance) -> Item {
     let (status, work) = (&instance.status, if instance.is_provisioned() { "Updating" } else { "Provisioning" });
-    let mut item = common(instance, instance_standing(instance), work);
+    let mut item = common(instance, instance_state(instance), work);
     item.name = Name { namespace: instance.key().namespace, ..Name::new(instance.name(), None) };
     if let Ok(choice) = instance.spec.choice() {
-        (item.plan, item.is_namespaced) = (choice.plan.unwrap_or_default().to_owned(), choice.form.namespaced);
+        item.plan = choice.plan.unwrap_or_default().to_owned();
+        item.is_namespaced = choice.form.namespaced;
         if item.service.is_empty() {
             item.service = choice.class.to_owned();
         }
     }
     let resolved = |family| instance.resolved(family).map(|key| key.name);
-    (item.service_id, item.plan_id) =
-        (resolved(Family::Class).unwrap_or(item.service_id), resolved(Family::Plan).unwrap_or_default());
+    item.service_id = resolved(Family::Class).unwrap_or(item.service_id);
+    item.plan_id = resolved(Family::Plan).unwrap_or_default();
     if let Some(sent) = status.properties() {
         item.plan = format!("{}{}", sent.cluster_service_plan_external_name, sent.service_plan_external_name);
-        (item.plan_id, item.version) = (sent.plan.clone(), sent.maintenance_version.clone());
+        item.plan_id = sent.plan.clone();
+        item.version = sent.maintenance_version.clone();
     }
     item.upgrade = status.available_upgrade.as_ref().map(|upgrade| upgrade.version.clone());
     Item {
@@ -85,7 +88,7 @@ pub(super) fn of_instance(instance: &Instance) -> Item {
 }
 
 pub(super) fn of_binding(binding: &Binding, awaited: Option<&Instance>) -> Item {
-    let mut item = common(binding, binding_standing(binding, awaited), "Binding");
+    let mut item = common(binding, binding_state(binding, awaited), "Binding");
     let rotation = health::of(binding, "Rotated", RETRY_BINDING);
     if item.health == Health::Ready && rotation.health == Health::Stuck {
         (item.message, item.advice) =

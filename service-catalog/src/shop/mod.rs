@@ -2,16 +2,16 @@
 
 mod health;
 mod items;
+mod order_states;
 mod orders;
 mod parameters;
 mod services;
-mod standings;
 
 use broker_core::{Values, async_trait};
 use client_kubernetes::{Cluster, Method, Step};
 use format_json::{items, read, text};
 use k8s_openapi::api::core::v1::Secret;
-use ordering::shop::{Abandon, Entry, Error, Health, Item, Kind, Name, Order, Service, Shop, Standing, Ticket};
+use ordering::shop::{Abandon, Entry, Error, Health, Item, Kind, Name, Order, OrderState, Service, Shop, Ticket};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -86,7 +86,8 @@ impl CatalogShop {
 
     /// The instance that a binding is waiting for, if it is.
     async fn awaited_instance(&self, binding: &Binding) -> Result<Option<Instance>, Error> {
-        let (key, ready) = (binding.instance(), binding.status.condition("Ready"));
+        let key = binding.instance();
+        let ready = binding.status.condition("Ready");
         let waits = key.namespace.is_some() && ready.is_some_and(|ready| ready.reason == Reason::ErrorInstanceNotReady);
         if waits { self.get(&key).await } else { Ok(None) }
     }
@@ -152,12 +153,13 @@ impl Shop for CatalogShop {
         Ok(Ticket { name: item.name.clone(), action, mark, has_ended: false, credentials: None })
     }
 
-    async fn standing(&self, ticket: &Ticket) -> Result<Standing, Error> {
-        self.standing_of(ticket).await
+    async fn state(&self, ticket: &Ticket) -> Result<OrderState, Error> {
+        self.state_of(ticket).await
     }
 
     async fn check_deletion(&self, item: &Item, abandon: Option<Abandon<'_>>) -> Result<(), Error> {
-        let (key, cluster) = (self.key(&item.name), &self.objects.cluster);
+        let key = self.key(&item.name);
+        let cluster = &self.objects.cluster;
         let annotation = abandon.map(|abandon| (Method::PATCH, orders::abandoned(abandon)));
         for (method, body) in annotation.into_iter().chain([(Method::DELETE, json!({"dryRun": ["All"]}))]) {
             let tried = cluster.call(method, &format!("{}?dryRun=All", key.path()), Some(&body)).await;

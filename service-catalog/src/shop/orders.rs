@@ -7,7 +7,7 @@ use ordering::shop::{Abandon, Error, Kind, Order, Plan, Service, Shop};
 use serde_json::{Value, json};
 
 use super::{CatalogShop, failure, typed};
-use crate::api::{Family, Form, Instance, Key, Plan as PlanObject, options};
+use crate::api::{Family, Instance, Key, Plan as PlanObject, ReferenceStyle, options};
 
 fn blank(key: &Key, spec: Value) -> Result<Value, Error> {
     if !key.is_possible() {
@@ -80,7 +80,7 @@ impl CatalogShop {
             1 => ("ExternalName", &service.name, &plan.name),
             _ => ("Name", &service.id, &plan.id),
         };
-        let form = Form { namespaced: service.namespaced, suffix };
+        let form = ReferenceStyle { namespaced: service.namespaced, suffix };
         Ok(json!({form.field(Family::Class): class, form.field(Family::Plan): plan}))
     }
 

@@ -71,7 +71,9 @@ impl CatalogShop {
         if given.all().is_empty() {
             return self.write(Method::PATCH, &key, &patch).await;
         }
-        let (mut own, mut others, mut secret) = (Vec::new(), Vec::new(), Values::default());
+        let mut own = Vec::new();
+        let mut others = Vec::new();
+        let mut secret = Values::default();
         for reference in instance.spec.order.parameters_from.iter().map(|source| &source.secret_key_ref) {
             match self.own_parameters(instance, reference).await? {
                 // A null has done its work once it is sent.

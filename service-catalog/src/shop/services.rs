@@ -104,7 +104,8 @@ impl CatalogShop {
         if asked.is_empty() {
             return Err(Kind::Forbidden.because("there is no broker that you may ask for a relist"));
         }
-        let (deadline, mut troubles) = (Instant::now() + RELIST_PATIENCE, Vec::new());
+        let deadline = Instant::now() + RELIST_PATIENCE;
+        let mut failures = Vec::new();
         for (key, generation) in asked {
             let broker = loop {
                 let broker: Broker = self.require(&key).await?;
@@ -118,9 +119,9 @@ impl CatalogShop {
                 }
                 sleep(LOOK_INTERVAL).await;
             };
-            let trouble = broker.status.condition("Ready").filter(|_| !broker.status.is("Ready"));
-            troubles.extend(trouble.map(|condition| format!("{key}: {}", condition.message)));
+            let failure = broker.status.condition("Ready").filter(|_| !broker.status.is("Ready"));
+            failures.extend(failure.map(|condition| format!("{key}: {}", condition.message)));
         }
-        if troubles.is_empty() { Ok(()) } else { Err(Kind::Unavailable.because(troubles.join("; "))) }
+        if failures.is_empty() { Ok(()) } else { Err(Kind::Unavailable.because(failures.join("; "))) }
     }
 }

@@ -20,7 +20,7 @@ async fn chandlers_broker_forgets_what_is_abandoned_after_its_deletion_failed() 
         user.ok("provision db test-probe --plan small").await;
         user.ok("bind db").await;
     }
-    let (instance, binding) = (team.thing("ServiceInstance", "db"), team.thing("ServiceBinding", "db"));
+    let (instance, binding) = (team.object("ServiceInstance", "db"), team.object("ServiceBinding", "db"));
     let bound = format!("{}/{}", id(&instance.get().await), id(&binding.get().await));
     binding.delete().await;
     binding.shows("UnbindCallFailed").await;
@@ -49,7 +49,7 @@ async fn what_is_abandoned_in_good_order_can_be_adopted_unless_it_is_to_be_forgo
     let (server, user) = (own_broker(&team, &setup).await, editor(&team).await);
     user.ok("provision db test-probe --plan small").await;
     let credentials = user.json("bind db --show-credentials").await;
-    let (instance, binding) = (team.thing("ServiceInstance", "db"), team.thing("ServiceBinding", "db"));
+    let (instance, binding) = (team.object("ServiceInstance", "db"), team.object("ServiceBinding", "db"));
     let exports = [instance.get().await, binding.get().await];
 
     assert_holds(user.run("deprovision db --unbind --abandon moving").await.stderr, "another cluster can adopt it");
@@ -71,9 +71,9 @@ async fn a_binding_that_the_broker_kept_does_not_hold_up_the_deprovision() {
     for command in ["provision db test-probe --plan small", "bind db app", "bind db other"] {
         user.ok(command).await;
     }
-    let instance = id(&team.thing("ServiceInstance", "db").get().await);
+    let instance = id(&team.object("ServiceInstance", "db").get().await);
     user.ok("unbind db app --abandon 'it would never work'").await;
-    let as_svcat_does = team.thing("ServiceBinding", "other");
+    let as_svcat_does = team.object("ServiceBinding", "other");
     as_svcat_does.patch(json!({"metadata": {"finalizers": null}})).await;
     as_svcat_does.remove().await;
 
@@ -90,11 +90,12 @@ async fn a_binding_that_the_broker_kept_does_not_hold_up_the_deprovision() {
 async fn another_product_or_a_dead_broker_holds_no_abandon_up() {
     let catalog = Catalog::shared().await;
     let (team, setup) = (catalog.team().await, Setup::local());
-    let (stage, server, tenant) = (Stage::within(&team).await, own_broker(&team, &setup).await, editor(&team).await);
-    let [of_stage, of_server] = [&stage.url, &server.url].map(|url| Customer::of_broker(url));
+    let (scripted, server, tenant) =
+        (ScriptedBroker::within(&team).await, own_broker(&team, &setup).await, editor(&team).await);
+    let [of_scripted, of_server] = [&scripted.url, &server.url].map(|url| Customer::of_broker(url));
     for (user, name, service) in [
-        (&tenant, "a", &*stage.name),
-        (&of_stage, "b", &stage.name),
+        (&tenant, "a", &*scripted.name),
+        (&of_scripted, "b", &scripted.name),
         (&tenant, "c", "test-probe"),
         (&of_server, "d", "test-probe"),
     ] {
@@ -105,7 +106,7 @@ async fn another_product_or_a_dead_broker_holds_no_abandon_up() {
 
     for (user, name, fate) in [
         (&tenant, "a", "keeps its record"),
-        (&of_stage, "b", "keeps its record"),
+        (&of_scripted, "b", "keeps its record"),
         (&tenant, "c", "may still have its record"),
         (&of_server, "d", "may still have its record"),
     ] {
@@ -114,6 +115,6 @@ async fn another_product_or_a_dead_broker_holds_no_abandon_up() {
         assert_eq!(ran.ok(), format!("binding {name} abandoned\ninstance {name} abandoned\n"));
     }
 
-    assert_eq!((of_stage.json("get instances").await, stage.count()), (json!({"items": []}), 4));
+    assert_eq!((of_scripted.json("get instances").await, scripted.count()), (json!({"items": []}), 4));
     of_server.fails("deprovision d --abandon again", 6, "cannot reach the broker").await;
 }

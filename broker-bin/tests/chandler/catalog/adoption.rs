@@ -8,21 +8,21 @@ use crate::support::{lab::kubectl, server::Setup};
 #[tokio::test]
 async fn what_the_original_left_is_taken_over_without_a_call() {
     let mut catalog = Catalog::alone(&[]).await;
-    let (team, stage) = (catalog.team().await.operator(), Stage::start().await);
+    let (team, scripted) = (catalog.team().await.operator(), ScriptedBroker::start().await);
     catalog.kill();
     kubectl(&["delete", "mutatingwebhookconfiguration", "chandler-catalog"], "").ok();
-    let (name, plan) = (&stage.name, format!("{}-small", stage.name));
+    let (name, plan) = (&scripted.name, format!("{}-small", scripted.name));
     let leave = async |kind: &str, name: &str, spec: Value, status: Value| {
-        let thing = team.create(kind, name, json!({"metadata": {"finalizers": [FINALIZER]}, "spec": spec})).await;
-        thing.status().patch(json!({"status": status})).await;
-        thing
+        let object = team.create(kind, name, json!({"metadata": {"finalizers": [FINALIZER]}, "spec": spec})).await;
+        object.status().patch(json!({"status": status})).await;
+        object
     };
     let ready = json!({
         "conditions": [{"type": "Ready", "status": "True"}],
         "reconciledGeneration": 1,
         "observedGeneration": 1,
     });
-    let broker = team.register("ClusterServiceBroker", name, &stage.url, json!({})).await;
+    let broker = team.register("ClusterServiceBroker", name, &scripted.url, json!({})).await;
     broker.status().patch(json!({"status": ready})).await;
     let entry = |id: &str, external: &str| {
         json!({
@@ -40,9 +40,9 @@ async fn what_the_original_left_is_taken_over_without_a_call() {
     .await;
     let references = json!({"clusterServiceClassRef": {"name": name}, "clusterServicePlanRef": {"name": plan}});
     let spec = |id: &str| {
-        stage.script().made.insert(id.to_owned(), json!({}));
+        scripted.script().made.insert(id.to_owned(), json!({}));
         with(
-            with(stage.cluster_plan("small"), references.clone()),
+            with(scripted.cluster_plan("small"), references.clone()),
             json!({"externalID": id, "parameters": {"a": "<1>"}, "updateRequests": 3}),
         )
     };
@@ -96,11 +96,11 @@ async fn what_the_original_left_is_taken_over_without_a_call() {
     crate::support::until("the labels", || async { catalog.lab.list(&as_svcat_asks).await.len() == 2 }).await;
     secret.delete().await;
     assert_eq!(secret.entries().await, json!({"key": "old"}));
-    assert_eq!((stage.changes(), &*stage.calls("poll")[0].query["operation"]), (vec!["deprovision"], "left"));
-    team.thing("ClusterServicePlan", &format!("{name}-large")).when(Value::is_object).await;
+    assert_eq!((scripted.changes(), &*scripted.calls("poll")[0].query["operation"]), (vec!["deprovision"], "left"));
+    team.object("ClusterServicePlan", &format!("{name}-large")).when(Value::is_object).await;
     binding.remove().await;
     instance.remove().await;
-    assert_eq!((&*stage.calls("unbind")[0].id, &*stage.calls("deprovision")[1].id), ("left-app", "left-db"));
+    assert_eq!((&*scripted.calls("unbind")[0].id, &*scripted.calls("deprovision")[1].id), ("left-app", "left-db"));
 }
 
 /// An object as a backup tool would apply it.
@@ -118,25 +118,25 @@ fn exported(object: &Value) -> Value {
 #[tokio::test]
 async fn uninstalling_deprovisions_nothing_and_an_export_adopts_it_all() {
     let mut catalog = Catalog::alone(&[]).await;
-    let (team, setup, stage) = (catalog.team().await.operator(), Setup::local(), Stage::start().await);
+    let (team, setup, scripted) = (catalog.team().await.operator(), Setup::local(), ScriptedBroker::start().await);
     let server = setup.start().await;
     team.register("ServiceBroker", "real", &server.url, json!({"insecureSkipTLSVerify": true})).await.ready().await;
-    stage.register(&team, "ServiceBroker").await;
+    scripted.register(&team, "ServiceBroker").await;
     let real = team
         .order("real", json!({"serviceClassExternalName": server.service["name"], "servicePlanExternalName": "small"}))
         .await;
     // This one shows no instance, answers 409 to other parameters, and ends up with an id that is not its spec's.
-    stage.cue("provision", Fault::Botch(500));
-    let plain = team.order("plain", stage.plan("small")).await;
+    scripted.cue("provision", Fault::Botch(500));
+    let plain = team.order("plain", scripted.plan("small")).await;
     let bindings = [team.bind("real", "real", json!({})).await, team.bind("plain", "plain", json!({})).await];
     tokio::join!(bindings[0].ready(), bindings[1].ready());
     let secrets =
-        async || [team.thing("Secret", "real").entries().await, team.thing("Secret", "plain").entries().await];
+        async || [team.object("Secret", "real").entries().await, team.object("Secret", "plain").entries().await];
     let first = secrets().await;
     bindings[0].patch(with(annotated("rotate", "once"), annotated("rotation-overlap", "1ms"))).await;
     plain.patch(with(json!({"spec": {"parameters": {"a": 1}}}), annotated("deletion-protection", "true"))).await;
     plain.ready().await;
-    team.thing("Secret", "real").entries_when(|entries| *entries != first[0]).await;
+    team.object("Secret", "real").entries_when(|entries| *entries != first[0]).await;
     bindings[0].when(|it| it["status"]["retired"].is_null()).await;
     let (credentials, runs, mut items) = (secrets().await, setup.runs(), Vec::new());
     for kind in ["ServiceBroker", "ServiceInstance", "ServiceBinding"] {
@@ -148,7 +148,7 @@ async fn uninstalling_deprovisions_nothing_and_an_export_adopts_it_all() {
     assert_eq!(secrets().await, credentials);
     Controller::install().await;
     catalog.restart().await;
-    stage.cue("provision", Fault::Refuse(500, json!({})));
+    scripted.cue("provision", Fault::Refuse(500, json!({})));
     kubectl(
         &["create", "-n", &team.name, "-f", "-"],
         &json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string(),
@@ -156,31 +156,31 @@ async fn uninstalling_deprovisions_nothing_and_an_export_adopts_it_all() {
     .ok();
 
     tokio::join!(real.ready(), plain.ready(), bindings[0].ready(), bindings[1].ready());
-    assert_eq!((secrets().await, setup.runs(), stage.count()), (credentials, runs, 2));
-    assert_eq!(stage.calls("deprovision").len(), 1);
+    assert_eq!((secrets().await, setup.runs(), scripted.count()), (credentials, runs, 2));
+    assert_eq!(scripted.calls("deprovision").len(), 1);
 }
 
 #[tokio::test]
 async fn a_gitops_tool_sees_no_drift() {
     let catalog = Catalog::shared().await;
     let team = catalog.team().await;
-    let stage = Stage::within(&team).await;
+    let scripted = ScriptedBroker::within(&team).await;
     let object =
         |kind: &str, spec| json!({"apiVersion": &API[6..], "kind": kind, "metadata": {"name": "db"}, "spec": spec});
-    let mut instance = object("ServiceInstance", with(stage.plan("small"), json!({"parameters": {"a": 1}})));
+    let mut instance = object("ServiceInstance", with(scripted.plan("small"), json!({"parameters": {"a": 1}})));
     instance["metadata"]["finalizers"] = json!(["example.org/own"]);
     let items = [instance, object("ServiceBinding", json!({"instanceRef": {"name": "db"}}))];
     let manifest = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
     let run = |arguments: &[&str]| kubectl(&[arguments, &["-n", &team.name, "-f", "-"]].concat(), &manifest).ok();
 
     run(&["apply", "--server-side"]);
-    team.thing("ServiceBinding", "db").ready().await;
+    team.object("ServiceBinding", "db").ready().await;
 
     assert_eq!(run(&["diff", "--server-side"]), "");
     run(&["apply", "--server-side"]);
     run(&["replace"]);
-    let stored = team.thing("ServiceInstance", "db").ready().await["metadata"].take();
+    let stored = team.object("ServiceInstance", "db").ready().await["metadata"].take();
     assert_eq!((&stored["generation"], &stored["finalizers"]), (&json!(1), &json!(["example.org/own", FINALIZER])));
-    assert_eq!(stage.changes(), ["provision", "bind"]);
-    team.thing("ServiceInstance", "db").patch(json!({"metadata": {"finalizers": [FINALIZER]}})).await;
+    assert_eq!(scripted.changes(), ["provision", "bind"]);
+    team.object("ServiceInstance", "db").patch(json!({"metadata": {"finalizers": [FINALIZER]}})).await;
 }

@@ -23,18 +23,18 @@ fn names(objects: &[Value]) -> Vec<&str> {
 #[tokio::test]
 async fn a_catalog_becomes_labelled_classes_and_plans_despite_bad_entries() {
     let catalog = Catalog::shared().await;
-    let (team, stage) = (catalog.team().await, Stage::start().await);
+    let (team, scripted) = (catalog.team().await, ScriptedBroker::start().await);
     let plans = ["a.b", "A_b/c=", &"x".repeat(300)].map(|id| json!({"id": id, "name": id.len().to_string()}));
     let schema = json!({"service_binding": {"create": {"parameters": {"type": "object", "default": null}}}});
-    stage.script().catalog = json!({"services": [
+    scripted.script().catalog = json!({"services": [
         {"id": "My_Plan", "name": "default", "description": "", "tags": null, "plans": plans},
         {"id": "bare", "name": "bare", "plans": []},
         {"id": "other", "name": "other", "plans": [{"id": "a.b", "name": "same-id", "free": false, "schemas": schema}]},
     ]});
 
-    assert_holds(stage.register(&team, "ServiceBroker").await.shows("FetchedCatalog").await, "bare has no plans");
+    assert_holds(scripted.register(&team, "ServiceBroker").await.shows("FetchedCatalog").await, "bare has no plans");
 
-    let class = team.thing("ServiceClass", "z4dzyz5fzz50zlan").get().await;
+    let class = team.object("ServiceClass", "z4dzyz5fzz50zlan").get().await;
     let label = &class["metadata"]["labels"]["servicecatalog.k8s.io/spec.externalName"];
     assert_eq!(label, "f0e8b3c2dda2512b55e4dc5d4859b1877e98109c7c4e755ccd2a5763");
     let plans = team.list("ServicePlan").await;
@@ -45,7 +45,7 @@ async fn a_catalog_becomes_labelled_classes_and_plans_despite_bad_entries() {
     }
     let table = kubectl(&["get", "servicebrokers,serviceplans", "-n", &team.name], "").ok();
     let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
-    for part in ["NAME URL STATUS AGE", &format!("{} Ready", stage.url), "NAME EXTERNAL-NAME BROKER CLASS AGE"] {
+    for part in ["NAME URL STATUS AGE", &format!("{} Ready", scripted.url), "NAME EXTERNAL-NAME BROKER CLASS AGE"] {
         assert_holds(&words, part);
     }
 }
@@ -54,8 +54,8 @@ async fn a_catalog_becomes_labelled_classes_and_plans_despite_bad_entries() {
 async fn a_relist_writes_only_changes_and_keeps_what_is_in_use() {
     let catalog = Catalog::shared().await;
     let team = catalog.team().await;
-    let stage = Stage::within(&team).await;
-    let (broker, class) = (team.thing("ServiceBroker", &stage.name), team.thing("ServiceClass", &stage.name));
+    let scripted = ScriptedBroker::within(&team).await;
+    let (broker, class) = (team.object("ServiceBroker", &scripted.name), team.object("ServiceClass", &scripted.name));
     let relist = async |count: u32| {
         broker.patch(json!({"spec": {"relistRequests": count}})).await;
         broker.ready().await;
@@ -76,28 +76,29 @@ async fn a_relist_writes_only_changes_and_keeps_what_is_in_use() {
     assert_eq!((team.list("ServiceClass").await, team.list("ServicePlan").await), before);
     assert_refused(broker.try_patch(json!({"spec": {"relistRequests": 1}})).await, "cannot go below 2");
 
-    let [small, large] = ["small", "large"].map(|plan| team.thing("ServicePlan", &format!("{}-{plan}", stage.name)));
+    let [small, large] =
+        ["small", "large"].map(|plan| team.object("ServicePlan", &format!("{}-{plan}", scripted.name)));
     large.delete().await;
     large.when(|plan| !plan.is_null()).await;
 
-    let (instance, neighbour) = (team.order("db", stage.plan("small")).await, catalog.team().await);
-    stage.register(&neighbour, "ServiceBroker").await;
-    neighbour.order("db", stage.plan("large")).await.ready().await;
+    let (instance, neighbour) = (team.order("db", scripted.plan("small")).await, catalog.team().await);
+    scripted.register(&neighbour, "ServiceBroker").await;
+    neighbour.order("db", scripted.plan("large")).await.ready().await;
     instance.ready().await;
-    let listed = std::mem::replace(&mut stage.script().catalog, json!({"services": []}));
+    let listed = std::mem::replace(&mut scripted.script().catalog, json!({"services": []}));
     relist(3).await;
     large.gone().await;
     assert_eq!(small.get().await["status"]["removedFromBrokerCatalog"], true);
     assert_eq!(copy.get().await["status"]["removedFromBrokerCatalog"], false);
-    team.order("late", stage.plan("small")).await.shows("ReferencesDeletedServiceClass").await;
+    team.order("late", scripted.plan("small")).await.shows("ReferencesDeletedServiceClass").await;
     instance.patch(json!({"spec": {"parameters": {"b": 2}}})).await;
     instance.ready().await;
-    team.thing("ServiceInstance", "late").remove().await;
+    team.object("ServiceInstance", "late").remove().await;
 
-    let empty = std::mem::replace(&mut stage.script().catalog, listed);
+    let empty = std::mem::replace(&mut scripted.script().catalog, listed);
     relist(4).await;
     assert_eq!(small.get().await["status"]["removedFromBrokerCatalog"], false);
-    stage.script().catalog = empty;
+    scripted.script().catalog = empty;
     relist(5).await;
     instance.remove().await;
     tokio::join!(small.gone(), class.gone());
@@ -106,13 +107,13 @@ async fn a_relist_writes_only_changes_and_keeps_what_is_in_use() {
 #[tokio::test]
 async fn restrictions_filter_and_mistakes_in_a_broker_are_refused() {
     let catalog = Catalog::shared().await;
-    let (team, stage) = (catalog.team().await, Stage::start().await);
-    stage.change_service(|service| service["plans"][1]["free"] = false.into());
+    let (team, scripted) = (catalog.team().await, ScriptedBroker::start().await);
+    scripted.change_service(|service| service["plans"][1]["free"] = false.into());
     let free = json!({"catalogRestrictions": {"servicePlan": ["spec.free=true"]}});
-    let broker = team.register("ServiceBroker", "free", &stage.url, free).await;
+    let broker = team.register("ServiceBroker", "free", &scripted.url, free).await;
     broker.ready().await;
     assert_eq!(names(&team.list("ServicePlan").await), ["small"]);
-    let only = team.order("db", json!({"serviceClassExternalName": stage.name})).await;
+    let only = team.order("db", json!({"serviceClassExternalName": scripted.name})).await;
     assert_eq!(only.ready().await["spec"]["servicePlanExternalName"], "small");
 
     for (changes, cause) in [
@@ -130,13 +131,13 @@ async fn restrictions_filter_and_mistakes_in_a_broker_are_refused() {
 #[tokio::test]
 async fn brokers_that_share_ids_do_not_disturb_each_other() {
     let catalog = Catalog::shared().await;
-    let (one, two, stage) = (catalog.team().await, catalog.team().await, Stage::start().await);
-    let cluster_wide = stage.register(&one.operator(), "ClusterServiceBroker").await;
-    let first = one.register("ServiceBroker", "first", &stage.url, json!({})).await;
-    let twin = one.register("ServiceBroker", "twin", &stage.url, json!({})).await;
-    tokio::join!(first.ready(), twin.ready(), stage.register(&two, "ServiceBroker"));
+    let (one, two, scripted) = (catalog.team().await, catalog.team().await, ScriptedBroker::start().await);
+    let cluster_wide = scripted.register(&one.operator(), "ClusterServiceBroker").await;
+    let first = one.register("ServiceBroker", "first", &scripted.url, json!({})).await;
+    let twin = one.register("ServiceBroker", "twin", &scripted.url, json!({})).await;
+    tokio::join!(first.ready(), twin.ready(), scripted.register(&two, "ServiceBroker"));
     assert_eq!(one.list("ServicePlan").await.len(), 4);
-    let instance = one.order("db", stage.plan("small")).await;
+    let instance = one.order("db", scripted.plan("small")).await;
     assert_holds(instance.shows("ReferencesNonexistentServiceClass").await, "more than one ServiceClass");
 
     first.remove().await;
@@ -144,26 +145,26 @@ async fn brokers_that_share_ids_do_not_disturb_each_other() {
     instance.ready().await;
     assert_eq!((one.list("ServicePlan").await.len(), two.list("ServicePlan").await.len()), (2, 2));
     cluster_wide.remove().await;
-    assert!(one.thing("ClusterServiceClass", &stage.name).get().await.is_null());
-    two.order("db", stage.plan("small")).await.ready().await;
+    assert!(one.object("ClusterServiceClass", &scripted.name).get().await.is_null());
+    two.order("db", scripted.plan("small")).await.ready().await;
 }
 
 #[tokio::test]
 async fn a_changed_password_takes_effect_and_an_outage_heals_itself() {
     let catalog = Catalog::shared().await;
-    let (team, stage) = (catalog.team().await, Stage::start().await);
-    stage.cue("catalog", Fault::Refuse(503, json!({"description": "the-admin-password is resting"})));
-    let broker = team.register("ServiceBroker", "it", &stage.url, json!({"relistBehavior": "Manual"})).await;
+    let (team, scripted) = (catalog.team().await, ScriptedBroker::start().await);
+    scripted.cue("catalog", Fault::Refuse(503, json!({"description": "the-admin-password is resting"})));
+    let broker = team.register("ServiceBroker", "it", &scripted.url, json!({"relistBehavior": "Manual"})).await;
     assert_eq!(
         team.wait_for_event("ErrorFetchingCatalog").await["message"],
         "the broker answered 503: [redacted] is resting"
     );
     broker.ready().await;
 
-    stage.script().password = "another".to_owned();
-    let instance = team.order("db", stage.plan("small")).await;
+    scripted.script().password = "another".to_owned();
+    let instance = team.order("db", scripted.plan("small")).await;
     assert_holds(instance.shows("ProvisionCallFailed").await, "401");
-    team.thing("Secret", "it-login").patch(json!({"stringData": {"password": "another\n"}})).await;
+    team.object("Secret", "it-login").patch(json!({"stringData": {"password": "another\n"}})).await;
 
     instance.ready().await;
 }
@@ -205,7 +206,7 @@ async fn hostile_brokers_are_cut_off_and_delay_no_other() {
     let huge = Json(json!({"services": [{"id": "a", "name": "a", "plans": plans}]}));
     let url =
         serve_mock(Router::new().route("/endless/v2/catalog", get(endless)).route("/huge/v2/catalog", get(huge))).await;
-    let (hung, healthy) = (Stage::within(&team).await, Stage::within(&team).await);
+    let (hung, healthy) = (ScriptedBroker::within(&team).await, ScriptedBroker::within(&team).await);
     // More than may reconcile at once.
     for _ in 0..30 {
         hung.cue("provision", Fault::Hang);
@@ -224,7 +225,7 @@ async fn hostile_brokers_are_cut_off_and_delay_no_other() {
         broker.remove().await;
     }
     for instance in team.list("ServiceInstance").await {
-        let instance = team.thing("ServiceInstance", instance["metadata"]["name"].as_str().unwrap());
+        let instance = team.object("ServiceInstance", instance["metadata"]["name"].as_str().unwrap());
         instance.patch(json!({"metadata": {"finalizers": null}})).await;
         instance.remove().await;
     }

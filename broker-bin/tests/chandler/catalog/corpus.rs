@@ -21,11 +21,11 @@ async fn every_published_catalog_is_listed_whole_and_relisted_without_a_write() 
     let files: Vec<_> = files.filter(|file| !file.ends_with("SOURCES.tsv")).collect();
     assert!(!files.is_empty());
     for file in files {
-        let (team, stage, document) = (catalog.team().await, Stage::start().await, read_yaml(&file));
+        let (team, scripted, document) = (catalog.team().await, ScriptedBroker::start().await, read_yaml(&file));
         let services = services(&document).unwrap();
-        stage.script().catalog = json!({"services": services});
+        scripted.script().catalog = json!({"services": services});
 
-        let broker = stage.register(&team, "ServiceBroker").await;
+        let broker = scripted.register(&team, "ServiceBroker").await;
 
         let message = broker.shows("FetchedCatalog").await;
         let stored = (team.list("ServiceClass").await, team.list("ServicePlan").await);

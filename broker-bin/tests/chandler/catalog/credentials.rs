@@ -6,33 +6,33 @@ use super::harness::*;
 use crate::support::{assert_holds, customer::Customer, server::Setup};
 
 /// With the instance `db` of a plan that rotates, once in the team's catalog and once straight from the broker.
-async fn customers(team: &Team) -> (Stage, Customer, Customer) {
-    let stage = Stage::start().await;
-    stage.change_service(|service| service["plans"][0]["binding_rotatable"] = true.into());
-    stage.register(team, "ServiceBroker").await;
-    let (tenant, caller) = (editor(team).await, Customer::of_broker(&stage.url));
+async fn customers(team: &Team) -> (ScriptedBroker, Customer, Customer) {
+    let scripted = ScriptedBroker::start().await;
+    scripted.change_service(|service| service["plans"][0]["binding_rotatable"] = true.into());
+    scripted.register(team, "ServiceBroker").await;
+    let (tenant, caller) = (editor(team).await, Customer::of_broker(&scripted.url));
     for user in [&tenant, &caller] {
-        user.ok(&format!("provision db {} --plan small", stage.name)).await;
+        user.ok(&format!("provision db {} --plan small", scripted.name)).await;
     }
-    (stage, tenant, caller)
+    (scripted, tenant, caller)
 }
 
 #[tokio::test]
 async fn a_binding_without_credentials_is_not_ready() {
     let catalog = Catalog::shared().await;
     let team = catalog.team().await;
-    let (stage, tenant, caller) = customers(&team).await;
+    let (scripted, tenant, caller) = customers(&team).await;
     for user in [&tenant, &caller] {
-        stage.cue("bind", Fault::Refuse(201, json!({})));
+        scripted.cue("bind", Fault::Refuse(201, json!({})));
         user.fails("bind db", 1, "gave no credentials").await;
         assert_eq!(user.json("get bindings").await["items"][0]["status"], "Failed");
     }
-    assert!(team.thing("Secret", "db").get().await.is_null());
+    assert!(team.object("Secret", "db").get().await.is_null());
     tenant.ok("rotate db").await;
     caller.ok("unbind db").await;
 
     caller.ok("bind db").await;
-    stage.cue("bind", Fault::Refuse(200, json!({})));
+    scripted.cue("bind", Fault::Refuse(200, json!({})));
     caller.fails("bind db", 1, "no credentials this time").await;
     assert_eq!(caller.json("get bindings").await["items"][0]["status"], "Ready");
 }
@@ -41,12 +41,12 @@ async fn a_binding_without_credentials_is_not_ready() {
 async fn a_rotation_without_credentials_leaves_the_working_ones() {
     let catalog = Catalog::shared().await;
     let team = catalog.team().await;
-    let (stage, tenant, caller) = customers(&team).await;
+    let (scripted, tenant, caller) = customers(&team).await;
     tokio::join!(tenant.ok("bind db"), caller.ok("bind db"));
-    let (binding, secret) = (team.thing("ServiceBinding", "db"), team.thing("Secret", "db"));
+    let (binding, secret) = (team.object("ServiceBinding", "db"), team.object("Secret", "db"));
     binding.patch(annotated("rotation-overlap", "1ms")).await;
     let (working, id) = (secret.entries().await, binding.get().await["status"]["externalID"].take());
-    (0..3).for_each(|_| stage.cue("bind", Fault::Refuse(201, json!({}))));
+    (0..3).for_each(|_| scripted.cue("bind", Fault::Refuse(201, json!({}))));
 
     for user in [&tenant, &caller] {
         user.fails("rotate db", 1, "gave no credentials").await;
@@ -54,60 +54,60 @@ async fn a_rotation_without_credentials_leaves_the_working_ones() {
 
     binding.shows("RotationRefused").await;
     assert_eq!((secret.entries().await, &binding.ready().await["status"]["externalID"]), (working, &id));
-    assert!(stage.calls("unbind").iter().all(|call| call.id != id));
+    assert!(scripted.calls("unbind").iter().all(|call| call.id != id));
 }
 
 #[tokio::test]
 async fn the_same_credentials_are_not_called_new_and_nothing_that_has_them_is_unbound() {
     let catalog = Catalog::shared().await;
     let team = catalog.team().await;
-    let (stage, tenant, caller) = customers(&team).await;
-    (0..4).for_each(|_| stage.cue("bind", Fault::Refuse(201, json!({"credentials": {"password": "shared"}}))));
+    let (scripted, tenant, caller) = customers(&team).await;
+    (0..4).for_each(|_| scripted.cue("bind", Fault::Refuse(201, json!({"credentials": {"password": "shared"}}))));
     for user in [&tenant, &caller] {
         user.ok("bind db").await;
     }
-    let binding = team.thing("ServiceBinding", "db");
+    let binding = team.object("ServiceBinding", "db");
     binding.patch(annotated("rotation-overlap", "1ms")).await;
 
     tenant.fails("rotate db", 1, "the same credentials again").await;
     caller.fails("rotate db", 1, "the credentials of binding db again").await;
 
     assert_holds(tenant.ok("describe binding db").await, "it works, and cannot be rotated");
-    assert_eq!((stage.calls("bind").len(), stage.calls("unbind").len()), (4, 0));
+    assert_eq!((scripted.calls("bind").len(), scripted.calls("unbind").len()), (4, 0));
     assert_holds(tenant.ok("rotate db").await, "given new credentials");
-    stage.wait_for(2, "unbind").await;
+    scripted.wait_for(2, "unbind").await;
 }
 
 #[tokio::test]
 async fn the_same_credentials_with_a_later_expiry_are_taken_and_not_called_new() {
     let catalog = Catalog::shared().await;
     let team = catalog.team().await;
-    let (stage, tenant, _) = customers(&team).await;
+    let (scripted, tenant, _) = customers(&team).await;
     for year in [2998, 2999] {
         let metadata = json!({"expires_at": format!("{year}-01-01T00:00:00Z")});
-        stage.cue("bind", Fault::Refuse(201, json!({"credentials": {"password": "leased"}, "metadata": metadata})));
+        scripted.cue("bind", Fault::Refuse(201, json!({"credentials": {"password": "leased"}, "metadata": metadata})));
     }
     tenant.ok("bind db").await;
 
     tenant.fails("rotate db", 1, "with a later expiry").await;
 
-    assert_eq!(team.thing("ServiceBinding", "db").ready().await["status"]["expiresAt"], "2999-01-01T00:00:00Z");
+    assert_eq!(team.object("ServiceBinding", "db").ready().await["status"]["expiresAt"], "2999-01-01T00:00:00Z");
 }
 
 #[tokio::test]
 async fn an_adopted_binding_keeps_its_secret_at_a_broker_that_shows_it_without_credentials() {
     let catalog = Catalog::shared().await;
-    let (team, stage) = (catalog.team().await, Stage::start().await);
-    stage.change_service(|service| service["bindings_retrievable"] = true.into());
-    stage.register(&team, "ServiceBroker").await;
-    team.order("db", stage.plan("small")).await.ready().await;
+    let (team, scripted) = (catalog.team().await, ScriptedBroker::start().await);
+    scripted.change_service(|service| service["bindings_retrievable"] = true.into());
+    scripted.register(&team, "ServiceBroker").await;
+    team.order("db", scripted.plan("small")).await.ready().await;
     let restored = with(annotated("binding", "app"), json!({"stringData": {"password": "restored"}}));
     let secret = team.create("Secret", "app", restored).await;
-    stage.cue("fetch", Fault::Refuse(200, json!({"parameters": {}})));
+    scripted.cue("fetch", Fault::Refuse(200, json!({"parameters": {}})));
 
-    team.bind("app", "db", json!({"spec": {"externalID": stage.name}})).await.ready().await;
+    team.bind("app", "db", json!({"spec": {"externalID": scripted.name}})).await.ready().await;
 
-    assert_eq!((secret.entries().await, stage.changes()), (json!({"password": "restored"}), vec!["provision"]));
+    assert_eq!((secret.entries().await, scripted.changes()), (json!({"password": "restored"}), vec!["provision"]));
 }
 
 #[tokio::test]

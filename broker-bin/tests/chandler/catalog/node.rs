@@ -28,12 +28,12 @@ async fn log_in_from_a_pod(team: &Team, plan: Value) {
             object("ServiceBinding", "db", json!({"instanceRef": {"name": "db"}})),
         ],
     );
-    team.thing("ServiceInstance", "db").ready().await;
-    team.thing("ServiceBinding", "db").ready().await;
+    team.object("ServiceInstance", "db").ready().await;
+    team.object("ServiceBinding", "db").ready().await;
 
     apply(team, &[with(object("Pod", "client", spec), json!({"apiVersion": "v1"}))]);
 
-    team.thing("Pod", "client").when(|pod| pod["status"]["phase"] == "Succeeded").await;
+    team.object("Pod", "client").when(|pod| pod["status"]["phase"] == "Succeeded").await;
     assert_holds(kubectl(&["logs", "-n", &team.name, "client"], "").ok(), "logged in to app");
 }
 
@@ -87,8 +87,8 @@ mod corpus {
         )
         .await;
 
-        team.thing("ServiceBinding", "db").remove().await;
-        team.thing("ServiceInstance", "db").remove().await;
+        team.object("ServiceBinding", "db").remove().await;
+        team.object("ServiceInstance", "db").remove().await;
         template(&["delete"]);
     }
 }

@@ -10,7 +10,7 @@ async fn an_editor_orders_by_name_and_no_secret_parameter_stands_in_an_object() 
     let catalog = Catalog::shared().await;
     let (team, setup) = (catalog.team().await, Setup::local());
     let (server, user) = (own_broker(&team, &setup).await, editor(&team).await);
-    let instance = team.thing("ServiceInstance", "db");
+    let instance = team.object("ServiceInstance", "db");
     write(user.path("script"), r#"out credentials/given "$(var password)""#);
 
     user.ok(
@@ -27,7 +27,7 @@ async fn an_editor_orders_by_name_and_no_secret_parameter_stands_in_an_object() 
     assert_eq!(user.json("get instances --context lab").await["items"][0]["plan"], "large");
     assert_holds(user.ok("bind db app").await, "in the Secret app");
     let first = user.json("get credentials db app").await;
-    assert_eq!(first, team.thing("Secret", "app").entries().await);
+    assert_eq!(first, team.object("Secret", "app").entries().await);
     assert_ne!(user.json("rotate db app --show-credentials").await["password"], first["password"]);
     assert_holds(user.ok("describe instance db").await, "ProvisionedSuccessfully");
     user.fails("get instances -n kube-system", 4, "forbidden").await;
@@ -77,18 +77,18 @@ async fn a_failed_order_keeps_its_log_and_can_be_tried_again() {
 async fn what_is_stuck_says_why_and_what_to_do() {
     let catalog = Catalog::shared().await;
     let team = catalog.team().await;
-    let (stage, user) = (Stage::within(&team).await, editor(&team).await);
+    let (scripted, user) = (ScriptedBroker::within(&team).await, editor(&team).await);
     let lost = team.order("lost", json!({"serviceClassExternalName": "none", "servicePlanExternalName": "none"})).await;
     lost.shows("ReferencesNonexistentServiceClass").await;
     assert_holds(user.ok("describe instance lost").await, "`chandler marketplace` lists");
-    user.ok(&format!("provision db {} --plan small", stage.name)).await;
-    stage.script().password = "lost".to_owned();
+    user.ok(&format!("provision db {} --plan small", scripted.name)).await;
+    scripted.script().password = "lost".to_owned();
 
     user.fails("deprovision db", 5, "delete it with --abandon").await;
 
     assert_holds(user.ok("describe instance db").await, "the broker answered 401");
     assert_eq!(user.ok("deprovision db --abandon 'the broker is gone'").await, "instance db abandoned\n");
-    assert_eq!(stage.count(), 1);
+    assert_eq!(scripted.count(), 1);
 }
 
 mod node {

@@ -10,38 +10,38 @@ async fn label(team: &Team, name: &str) {
     team.lab.patch(&format!("/api/v1/namespaces/{}", team.name), json!({"metadata": {"labels": {name: "yes"}}})).await;
 }
 
-async fn policy(team: &Team, stage: &Stage, name: &str, spec: Value) -> Thing {
-    let spec = with(json!({"classes": [stage.name]}), spec);
-    team.operator().create("ServiceAccessPolicy", &format!("{}-{name}", stage.name), json!({"spec": spec})).await
+async fn policy(team: &Team, scripted: &ScriptedBroker, name: &str, spec: Value) -> ClusterObject {
+    let spec = with(json!({"classes": [scripted.name]}), spec);
+    team.operator().create("ServiceAccessPolicy", &format!("{}-{name}", scripted.name), json!({"spec": spec})).await
 }
 
 #[tokio::test]
 async fn a_restricted_plan_needs_a_selected_namespace_or_a_group() {
     let catalog = Catalog::shared().await;
-    let (team, other, stage) = (catalog.team().await, catalog.team().await, Stage::start().await);
+    let (team, other, scripted) = (catalog.team().await, catalog.team().await, ScriptedBroker::start().await);
     policy(
         &team,
-        &stage,
+        &scripted,
         "gold",
-        json!({"plans": ["large"], "namespaceSelector": {"matchLabels": {&stage.name: "yes"}}}),
+        json!({"plans": ["large"], "namespaceSelector": {"matchLabels": {&scripted.name: "yes"}}}),
     )
     .await;
-    policy(&team, &stage, "dba", json!({"plans": ["large"], "groups": ["dba"], "maxInstancesPerGroup": 1})).await;
-    policy(&team, &stage, "roomy", json!({"maxInstances": 9})).await;
+    policy(&team, &scripted, "dba", json!({"plans": ["large"], "groups": ["dba"], "maxInstancesPerGroup": 1})).await;
+    policy(&team, &scripted, "roomy", json!({"maxInstances": 9})).await;
     // Admission cannot judge an instance that comes before its class.
-    let early = team.order("early", stage.cluster_plan("large")).await;
-    stage.register(&team, "ClusterServiceBroker").await;
+    let early = team.order("early", scripted.cluster_plan("large")).await;
+    scripted.register(&team, "ClusterServiceBroker").await;
     assert_holds(early.shows("RefusedByAccessPolicy").await, "-gold");
 
-    let large = json!({"spec": stage.cluster_plan("large")});
+    let large = json!({"spec": scripted.cluster_plan("large")});
     assert_refused(
         other.try_create("ServiceInstance", "db", large.clone()).await,
-        &format!("{}-gold does not let", stage.name),
+        &format!("{}-gold does not let", scripted.name),
     );
-    let small = other.order("small", stage.cluster_plan("small")).await;
+    let small = other.order("small", scripted.cluster_plan("small")).await;
     small.ready().await;
     assert_refused(small.try_patch(large.clone()).await, "ServiceAccessPolicy");
-    assert_eq!(stage.count(), 1);
+    assert_eq!(scripted.count(), 1);
 
     let dba = Team { api: other.api.with_header("impersonate-group", "dba"), ..other.clone() };
     let ordered = dba.create("ServiceInstance", "db", large.clone()).await;
@@ -50,18 +50,18 @@ async fn a_restricted_plan_needs_a_selected_namespace_or_a_group() {
     ordered.ready().await;
     let elsewhere = Team { api: team.api.with_header("impersonate-group", "dba"), ..team.clone() };
     assert_refused(elsewhere.try_create("ServiceInstance", "db", large).await, "limits the group dba to 1");
-    label(&team, &stage.name).await;
+    label(&team, &scripted.name).await;
     early.ready().await;
 }
 
 #[tokio::test]
 async fn a_limit_holds_under_concurrent_creates_and_plan_changes() {
     let catalog = Catalog::shared().await;
-    let (team, early, stage) = (catalog.team().await, catalog.team().await, Stage::start().await);
-    policy(&team, &stage, "two", json!({"plans": ["large"], "maxInstances": 2})).await;
-    let (names, large) = (["a", "b", "c", "d", "e", "f"], json!({"spec": stage.cluster_plan("large")}));
+    let (team, early, scripted) = (catalog.team().await, catalog.team().await, ScriptedBroker::start().await);
+    policy(&team, &scripted, "two", json!({"plans": ["large"], "maxInstances": 2})).await;
+    let (names, large) = (["a", "b", "c", "d", "e", "f"], json!({"spec": scripted.cluster_plan("large")}));
     join_all(names.map(|name| early.create("ServiceInstance", name, large.clone()))).await;
-    stage.register(&team, "ClusterServiceBroker").await;
+    scripted.register(&team, "ClusterServiceBroker").await;
 
     let replies = join_all(names.map(|name| team.try_create("ServiceInstance", name, large.clone()))).await;
 
@@ -71,14 +71,14 @@ async fn a_limit_holds_under_concurrent_creates_and_plan_changes() {
     let is_decided = |it: &Value| {
         ["Ready", "RefusedByAccessPolicy"].iter().any(|state| it["status"]["lastConditionState"] == *state)
     };
-    let decided = join_all(names.map(async |name| early.thing("ServiceInstance", name).when(is_decided).await)).await;
+    let decided = join_all(names.map(async |name| early.object("ServiceInstance", name).when(is_decided).await)).await;
     assert_eq!(decided.iter().filter(|it| it["status"]["lastConditionState"] == "Ready").count(), 2);
-    assert_eq!(stage.wait_for(4, "provision").await.len(), 4);
+    assert_eq!(scripted.wait_for(4, "provision").await.len(), 4);
 
-    let small = team.order("small", stage.cluster_plan("small")).await;
+    let small = team.order("small", scripted.cluster_plan("small")).await;
     small.ready().await;
     assert_refused(small.try_patch(large.clone()).await, "limits this namespace");
-    team.thing("ServiceInstance", admitted[0].body["metadata"]["name"].as_str().unwrap()).remove().await;
+    team.object("ServiceInstance", admitted[0].body["metadata"]["name"].as_str().unwrap()).remove().await;
     small.patch(large).await;
     small.ready().await;
 }
@@ -86,16 +86,16 @@ async fn a_limit_holds_under_concurrent_creates_and_plan_changes() {
 #[tokio::test]
 async fn a_policy_says_which_of_its_names_match_nothing() {
     let catalog = Catalog::shared().await;
-    let (team, stage) = (catalog.team().await.operator(), Stage::start().await);
-    let spec = json!({"spec": {"brokers": [stage.name], "classes": [stage.name], "plans": ["large", "huge"]}});
+    let (team, scripted) = (catalog.team().await.operator(), ScriptedBroker::start().await);
+    let spec = json!({"spec": {"brokers": [scripted.name], "classes": [scripted.name], "plans": ["large", "huge"]}});
 
-    let created = team.try_create("ServiceAccessPolicy", &stage.name, spec).await;
+    let created = team.try_create("ServiceAccessPolicy", &scripted.name, spec).await;
 
-    let all = format!("nothing matches broker {0}, class {0}, plan large, plan huge,", stage.name);
+    let all = format!("nothing matches broker {0}, class {0}, plan large, plan huge,", scripted.name);
     assert_holds(created.headers["warning"].to_str().unwrap(), &all);
-    let policy = team.thing("ServiceAccessPolicy", &stage.name);
+    let policy = team.object("ServiceAccessPolicy", &scripted.name);
     assert_holds(policy.shows("NameMatchesNothing").await, &all);
-    let broker = stage.register(&team, "ClusterServiceBroker").await;
+    let broker = scripted.register(&team, "ClusterServiceBroker").await;
     policy.when(|it| it["status"].to_string().contains("nothing matches plan huge,")).await;
     assert!(!policy.try_patch(json!({"spec": {"plans": ["large"]}})).await.headers.contains_key("warning"));
     policy.ready().await;
@@ -106,10 +106,10 @@ async fn a_policy_says_which_of_its_names_match_nothing() {
 #[tokio::test]
 async fn abandoning_is_no_way_round_a_limit() {
     let catalog = Catalog::shared().await;
-    let (team, stage) = (catalog.team().await, Stage::start().await);
-    policy(&team, &stage, "one", json!({"plans": ["large"], "maxInstances": 1})).await;
-    stage.register(&team, "ClusterServiceBroker").await;
-    let (abandon, large) = (annotated("abandon", "to make room"), json!({"spec": stage.cluster_plan("large")}));
+    let (team, scripted) = (catalog.team().await, ScriptedBroker::start().await);
+    policy(&team, &scripted, "one", json!({"plans": ["large"], "maxInstances": 1})).await;
+    scripted.register(&team, "ClusterServiceBroker").await;
+    let (abandon, large) = (annotated("abandon", "to make room"), json!({"spec": scripted.cluster_plan("large")}));
     let instance = team.create("ServiceInstance", "db", with(large, abandon.clone())).await;
     assert_holds(instance.shows("RefusedByAccessPolicy").await, "no annotation chandler.io/abandon");
     instance.patch(annotated("abandon", Value::Null)).await;
@@ -118,38 +118,38 @@ async fn abandoning_is_no_way_round_a_limit() {
     assert_refused(instance.try_patch(abandon.clone()).await, "needs the verb abandon");
     assert_refused(instance.try_patch(json!({"metadata": {"finalizers": null}})).await, "needs the verb abandon");
 
-    let unlimited = team.order("small", stage.cluster_plan("small")).await;
+    let unlimited = team.order("small", scripted.cluster_plan("small")).await;
     unlimited.ready().await;
     unlimited.patch(abandon.clone()).await;
     let rule = json!({"apiGroups": ["servicecatalog.k8s.io"], "resources": ["serviceinstances"], "verbs": ["get", "patch", "abandon"]});
     instance.by(&team.member_with(json!([rule])).await).patch(abandon).await;
     tokio::join!(instance.remove(), unlimited.remove());
-    assert_eq!(stage.count(), 2);
+    assert_eq!(scripted.count(), 2);
 }
 
 #[tokio::test]
 async fn selected_namespaces_bind_to_a_cluster_instance() {
     let catalog = Catalog::shared().await;
-    let (team, other, stage) = (catalog.team().await, catalog.team().await, Stage::start().await);
-    stage.register(&team, "ClusterServiceBroker").await;
-    let (name, shared) = (&stage.name, annotated("instance-kind", "ClusterServiceInstance"));
+    let (team, other, scripted) = (catalog.team().await, catalog.team().await, ScriptedBroker::start().await);
+    scripted.register(&team, "ClusterServiceBroker").await;
+    let (name, shared) = (&scripted.name, annotated("instance-kind", "ClusterServiceInstance"));
     label(&team, name).await;
     let outsider = other.bind("early", name, shared.clone()).await;
     let selector = json!({"namespaceSelector": {"matchLabels": {name: "yes"}}});
-    let spec = json!({"spec": with(stage.cluster_plan("small"), selector)});
+    let spec = json!({"spec": with(scripted.cluster_plan("small"), selector)});
     assert_refused(team.try_create("ClusterServiceInstance", name, spec.clone()).await, "forbidden");
     let instance = team.operator().create("ClusterServiceInstance", name, spec).await;
 
     team.bind("app", name, shared.clone()).await.ready().await;
 
-    assert!(stage.calls("provision")[0].body["context"]["namespace"].is_null());
+    assert!(scripted.calls("provision")[0].body["context"]["namespace"].is_null());
     outsider.shows("NamespaceNotSelected").await;
     let late = with(json!({"spec": {"instanceRef": {"name": name}}}), shared.clone());
     assert_refused(other.try_create("ServiceBinding", "late", late).await, "does not select namespace");
     team.bind("guess", name, with(shared, json!({"spec": {"externalID": name}}))).await.shows("AdoptionRefused").await;
     instance.delete().await;
     assert_holds(instance.shows("DeprovisionBlockedByExistingCredentials").await, &format!("{}/app", team.name));
-    team.thing("ServiceBinding", "app").remove().await;
+    team.object("ServiceBinding", "app").remove().await;
     instance.gone().await;
-    assert_eq!(stage.changes(), ["provision", "bind", "unbind", "deprovision"]);
+    assert_eq!(scripted.changes(), ["provision", "bind", "unbind", "deprovision"]);
 }

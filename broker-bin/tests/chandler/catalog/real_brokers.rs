@@ -15,7 +15,7 @@ fn small(server: &Server) -> Value {
     json!({"serviceClassExternalName": server.service["name"], "servicePlanExternalName": "small"})
 }
 
-async fn order_from_chandler(team: &Team, setup: &Setup, changes: Value) -> (Server, Thing) {
+async fn order_from_chandler(team: &Team, setup: &Setup, changes: Value) -> (Server, ClusterObject) {
     let server = setup.start().await;
     team.register("ServiceBroker", "chandler", &server.url, json!({"insecureSkipTLSVerify": true})).await;
     let instance = team.order("db", with(small(&server), changes)).await;
@@ -69,7 +69,7 @@ async fn a_binding_is_rotated_for_its_renew_before_while_the_old_one_still_works
     let (server, instance) = order_from_chandler(&team, &setup, json!({})).await;
     let script = "out renew_before $(date -u -d '+5 seconds' +%FT%TZ); out expires_at 2999-01-01T00:00:00Z";
     let binding = team.bind("app", "db", json!({"spec": {"parameters": {"script": script}}})).await;
-    let (first, secret) = (binding.ready().await, team.thing("Secret", "app"));
+    let (first, secret) = (binding.ready().await, team.object("Secret", "app"));
     let old = secret.entries().await;
 
     secret.entries_when(|entries| *entries != old).await;
@@ -133,7 +133,7 @@ async fn a_broker_on_openbrokerapi_goes_through_a_whole_life() {
     instance.patch(json!({"spec": {"servicePlanExternalName": "large"}})).await;
     instance.ready().await;
     let binding = team.bind("app", "jobs", json!({})).await;
-    assert_eq!(team.thing("Secret", "app").entries().await["uri"], format!("queue://{}", id.as_str().unwrap()));
+    assert_eq!(team.object("Secret", "app").entries().await["uri"], format!("queue://{}", id.as_str().unwrap()));
     tokio::join!(binding.remove(), instance.remove());
 
     let log = broker.log();

@@ -12,15 +12,15 @@ use crate::support::{
 async fn a_kill_during_any_call_neither_repeats_nor_orphans_its_effect() {
     let mut catalog = Catalog::alone(&[]).await;
     let team = catalog.team().await;
-    let stage = Stage::within(&team).await;
+    let scripted = ScriptedBroker::within(&team).await;
     let actions = ["provision", "update", "bind", "unbind", "deprovision"];
-    actions.iter().for_each(|action| stage.cue(action, Fault::Hang));
+    actions.iter().for_each(|action| scripted.cue(action, Fault::Hang));
     let mut kill_during = async |action| {
-        stage.wait_for(1, action).await;
+        scripted.wait_for(1, action).await;
         catalog.restart().await;
     };
 
-    let instance = team.order("db", stage.plan("small")).await;
+    let instance = team.order("db", scripted.plan("small")).await;
     kill_during("provision").await;
     instance.ready().await;
     instance.patch(json!({"spec": {"parameters": {"a": 1}}})).await;
@@ -29,26 +29,26 @@ async fn a_kill_during_any_call_neither_repeats_nor_orphans_its_effect() {
     let binding = team.bind("app", "db", json!({})).await;
     kill_during("bind").await;
     binding.ready().await;
-    assert_eq!(stage.count(), 2);
+    assert_eq!(scripted.count(), 2);
     binding.delete().await;
     kill_during("unbind").await;
     instance.delete().await;
     kill_during("deprovision").await;
     instance.gone().await;
 
-    assert_eq!(stage.count(), 0);
-    for calls in actions.map(|action| stage.calls(action)) {
+    assert_eq!(scripted.count(), 0);
+    for calls in actions.map(|action| scripted.calls(action)) {
         assert_eq!(calls.len(), 2);
         assert_eq!((&calls[0].id, &calls[0].body, &calls[0].user), (&calls[1].id, &calls[1].body, &calls[1].user));
     }
 
-    stage.script().poll = Some(json!({"state": "in progress"}));
-    let slow = team.order("slow", stage.plan("small")).await;
+    scripted.script().poll = Some(json!({"state": "in progress"}));
+    let slow = team.order("slow", scripted.plan("small")).await;
     slow.shows("Provisioning").await;
     catalog.restart().await;
-    stage.script().poll = None;
+    scripted.script().poll = None;
     slow.ready().await;
-    assert_eq!(stage.calls("provision").len(), 3);
+    assert_eq!(scripted.calls("provision").len(), 3);
 }
 
 #[tokio::test]
@@ -60,38 +60,38 @@ async fn a_second_replica_takes_over_from_one_that_stalls_and_hands_back() {
         json!({"metadata": {"name": team.name}, "spec": {"type": "ExternalName", "externalName": "localhost"}});
     catalog.lab.create("/api/v1/namespaces/chandler-system/services", service).await;
     let second = Controller::spawn(&catalog.lab, &["--webhook-service", &team.name, "--listen", "127.0.0.1:443"]).await;
-    let stage = Stage::within(&team).await;
+    let scripted = ScriptedBroker::within(&team).await;
     second.wait_for_log("waiting for the lease").await;
-    stage.script().poll = Some(json!({"state": "in progress"}));
-    let instance = team.order("db", stage.plan("small")).await;
+    scripted.script().poll = Some(json!({"state": "in progress"}));
+    let instance = team.order("db", scripted.plan("small")).await;
     instance.shows("Provisioning").await;
     assert!(!second.log().contains(r#""ready""#));
 
     first.signal(Signal::STOP);
     second.leads().await;
-    stage.script().poll = None;
+    scripted.script().poll = None;
     team.bind("app", "db", json!({})).await.ready().await;
     first.signal(Signal::CONT);
     first.wait_for_log("lost the lease").await;
     assert!(second.terminate().await.success());
 
-    team.thing("ServiceBinding", "app").remove().await;
-    assert_eq!(stage.changes(), ["provision", "bind", "unbind"]);
+    team.object("ServiceBinding", "app").remove().await;
+    assert_eq!(scripted.changes(), ["provision", "bind", "unbind"]);
 }
 
 #[tokio::test]
 async fn admission_that_is_down_blocks_only_new_orders() {
     let mut catalog = Catalog::alone(&[]).await;
     let team = catalog.team().await;
-    let stage = Stage::within(&team).await;
+    let scripted = ScriptedBroker::within(&team).await;
     let (instance, other) =
-        (team.order("db", stage.plan("small")).await, team.order("other", stage.plan("small")).await);
+        (team.order("db", scripted.plan("small")).await, team.order("other", scripted.plan("small")).await);
     tokio::join!(instance.ready(), other.ready());
     other.patch(annotated("deletion-protection", "true")).await;
 
     catalog.kill();
 
-    let refusal = team.try_create("ServiceInstance", "new", json!({"spec": stage.plan("small")})).await.is(500);
+    let refusal = team.try_create("ServiceInstance", "new", json!({"spec": scripted.plan("small")})).await.is(500);
     let shown_url = refusal["message"].as_str().unwrap().split('"').find(|part| part.starts_with("https://")).unwrap();
     team.secret("any-other-kind", json!({})).await;
     instance.delete().await;
@@ -109,7 +109,7 @@ async fn admission_that_is_down_blocks_only_new_orders() {
 
     catalog.restart().await;
     instance.gone().await;
-    assert!(stage.calls("deprovision")[0].user.is_null());
+    assert!(scripted.calls("deprovision")[0].user.is_null());
     let departures = Osb::new(shown_url.replace("/orders", "/departures"));
     assert_eq!(departures.send("POST", "", Some("{}".into())).await.status, 404);
 }
@@ -144,22 +144,23 @@ async fn a_broker_is_trusted_by_its_bundle_or_by_the_operators_authority() {
     broker.patch(bundle(authority.pem)).await;
     broker.ready().await;
 
-    let stage = Stage::within(&team).await;
-    stage.cue("provision", Fault::Hang);
-    team.order("timed-out", stage.plan("small")).await.ready().await;
-    assert_eq!(stage.changes(), ["provision", "deprovision", "provision"]);
-    assert_eq!(stage.calls("provision")[0].body["context"]["clusterid"], "ours");
+    let scripted = ScriptedBroker::within(&team).await;
+    scripted.cue("provision", Fault::Hang);
+    team.order("timed-out", scripted.plan("small")).await.ready().await;
+    assert_eq!(scripted.changes(), ["provision", "deprovision", "provision"]);
+    assert_eq!(scripted.calls("provision")[0].body["context"]["clusterid"], "ours");
 
     // Only a lower bound, which no slow machine can break: the waits are at least 1 s and 2 s.
     let began = std::time::Instant::now();
-    (0..2).for_each(|_| stage.cue("provision", Fault::Refuse(429, json!({}))));
-    team.order("backed-off", stage.plan("small")).await.ready().await;
+    (0..2).for_each(|_| scripted.cue("provision", Fault::Refuse(429, json!({}))));
+    team.order("backed-off", scripted.plan("small")).await.ready().await;
     assert!(began.elapsed().as_secs() >= 3);
 
-    let (broker, password) = (team.thing("ServiceBroker", &stage.name), std::mem::take(&mut stage.script().password));
+    let (broker, password) =
+        (team.object("ServiceBroker", &scripted.name), std::mem::take(&mut scripted.script().password));
     broker.patch(json!({"spec": {"relistRequests": 1}})).await;
     broker.shows("ErrorReconciliationRetryTimeout").await;
-    stage.script().password = password;
+    scripted.script().password = password;
     broker.ready().await;
 }
 

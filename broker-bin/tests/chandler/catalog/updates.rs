@@ -6,8 +6,9 @@ use super::harness::*;
 use crate::support::{assert_holds, customer::Customer, server::Setup};
 
 /// Someone who orders from it through the team's catalog, and someone who calls it.
-async fn customers(catalog: &Catalog, manner: Manner) -> [(Strict, Customer); 2] {
-    let (team, listed, called) = (catalog.team().await, Strict::start(manner).await, Strict::start(manner).await);
+async fn customers(catalog: &Catalog, style: UpdateStyle) -> [(StrictBroker, Customer); 2] {
+    let (team, listed, called) =
+        (catalog.team().await, StrictBroker::start(style).await, StrictBroker::start(style).await);
     team.register("ServiceBroker", "strict", &listed.url, json!({})).await.ready().await;
     let direct = Customer::of_broker(&called.url);
     [(listed, editor(&team).await), (called, direct)]
@@ -16,7 +17,7 @@ async fn customers(catalog: &Catalog, manner: Manner) -> [(Strict, Customer); 2]
 #[tokio::test]
 async fn both_clients_work_with_a_broker_as_strict_as_cloud_service_broker() {
     let catalog = Catalog::shared().await;
-    for (broker, user) in customers(&catalog, Manner::CloudServiceBroker).await {
+    for (broker, user) in customers(&catalog, UpdateStyle::CloudServiceBroker).await {
         user.ok("provision db sql --plan small -p region=north -p size=1 -p password=first").await;
 
         assert_eq!(user.ok("update db -p size=2").await, "instance db updated\n");
@@ -32,7 +33,7 @@ async fn both_clients_work_with_a_broker_as_strict_as_cloud_service_broker() {
 #[tokio::test]
 async fn both_clients_lose_nothing_at_a_broker_that_replaces_all_parameters() {
     let catalog = Catalog::shared().await;
-    let [(listed, tenant), (called, caller)] = customers(&catalog, Manner::Replacing).await;
+    let [(listed, tenant), (called, caller)] = customers(&catalog, UpdateStyle::Replacing).await;
     for (broker, user) in [(&listed, &tenant), (&called, &caller)] {
         user.ok("provision db sql --plan small -p region=north -p size=1").await;
         user.ok("update db -p size=2").await;
@@ -55,7 +56,8 @@ async fn both_clients_lose_nothing_at_a_broker_that_replaces_all_parameters() {
 #[tokio::test]
 async fn a_removed_parameter_goes_back_to_its_default_or_is_said_to_be_in_doubt() {
     let catalog = Catalog::shared().await;
-    let (team, setup, strict) = (catalog.team().await, Setup::local(), Strict::start(Manner::CloudServiceBroker).await);
+    let (team, setup, strict) =
+        (catalog.team().await, Setup::local(), StrictBroker::start(UpdateStyle::CloudServiceBroker).await);
     let server = own_broker(&team, &setup).await;
     team.register("ServiceBroker", "strict", &strict.url, json!({})).await.ready().await;
     let order = async |name, class| {

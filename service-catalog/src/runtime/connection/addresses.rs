@@ -18,7 +18,7 @@ use serde::Deserialize;
 use tokio::{net::lookup_host, sync::Mutex, time::Instant};
 use url::{Host, Url};
 
-use super::reach::{Place, place, service_of};
+use super::reach::{Scope, scope, service_of};
 use crate::{
     api::Reason,
     runtime::{Objects, Outcome, blocked},
@@ -28,7 +28,7 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 const RANGES_LIFETIME: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
-pub(super) struct Territory {
+pub(super) struct AddressResolver {
     ranges: Mutex<Option<(Instant, Vec<IpNet>)>>,
 }
 
@@ -52,7 +52,7 @@ struct Addresses {
     phase: String,
 }
 
-impl Territory {
+impl AddressResolver {
     pub(super) async fn addresses(&self, objects: &Objects, url: &Url, namespace: &str) -> Outcome<Vec<SocketAddr>> {
         let host = url.host_str().unwrap_or_default();
         let refuse = |what: &str| {
@@ -68,12 +68,13 @@ impl Territory {
             (_, Some((_, other))) if other != namespace => return Err(refuse("which is in another namespace")),
             (_, service) => resolve(objects, host, service).await?,
         };
-        let (ranges, mut internal) = (self.cluster_ranges(objects).await?, Vec::new());
+        let ranges = self.cluster_ranges(objects).await?;
+        let mut internal = Vec::new();
         for address in &addresses {
-            match place(*address, &ranges) {
-                Place::Local => return Err(refuse("which is a loopback or link-local address")),
-                Place::Internal => internal.push(*address),
-                Place::Public => {}
+            match scope(*address, &ranges) {
+                Scope::Local => return Err(refuse("which is a loopback or link-local address")),
+                Scope::Internal => internal.push(*address),
+                Scope::Public => {}
             }
         }
         if !internal.is_empty() && !are_owned(objects, namespace, &internal).await? {

@@ -17,10 +17,10 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use url::Url;
 
-use self::addresses::Territory;
+use self::addresses::AddressResolver;
 use crate::{
     api::{Broker, Key, Reason, Spec},
-    runtime::{Context, Halt, Outcome, Work, blocked, vault},
+    runtime::{Context, Outcome, ReconcileError, Work, blocked, copies},
 };
 
 const LARGE_REPLIES_AT_ONCE: usize = 2;
@@ -29,7 +29,7 @@ const LARGE_REPLIES_AT_ONCE: usize = 2;
 #[derive(Default)]
 pub(crate) struct Connections {
     clients: Mutex<HashMap<Key, (Origin, Client)>>,
-    territory: Territory,
+    resolver: AddressResolver,
     /// By namespace, so that a tenant's brokers together cannot fill the memory, nor keep another's waiting.
     large_replies: Mutex<HashMap<Option<String>, Weak<Semaphore>>>,
 }
@@ -64,7 +64,7 @@ impl Account {
     }
 
     pub(crate) async fn keep(&self, context: &Context, broker: &Broker) -> Outcome {
-        if self.secret.is_some() { vault::keep(context, broker, self).await } else { Ok(()) }
+        if self.secret.is_some() { copies::keep(context, broker, self).await } else { Ok(()) }
     }
 }
 
@@ -95,9 +95,10 @@ pub(crate) async fn connect<S: Spec + Default, D: Default + Serialize>(
         (work.context, || blocked(Reason::ReferencesNonexistentBroker, format!("{broker} does not exist")));
     let broker: Broker = context.objects.get(broker).await?.ok_or_else(missing)?;
     let account = match read_login(context, &broker).await {
-        Err(halt @ Halt::Blocked(_)) if work.is_deleted() => {
-            let (copy, source) = (vault::load(context, &broker).await?, broker.secret().map(|key| key.to_string()));
-            copy.filter(|copy: &Account| Some(&copy.source) == source.as_ref()).ok_or(halt)?
+        Err(error @ ReconcileError::Blocked(_)) if work.is_deleted() => {
+            let copy = copies::load(context, &broker).await?;
+            let source = broker.secret().map(|key| key.to_string());
+            copy.filter(|copy: &Account| Some(&copy.source) == source.as_ref()).ok_or(error)?
         }
         account => account?,
     };
@@ -115,10 +116,11 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
 
 impl Connections {
     pub(crate) async fn client(&self, context: &Context, broker: &Broker, account: &Account) -> Outcome<Client> {
-        let (settings, unusable) = (&context.settings, |cause: String| blocked(Reason::ErrorFetchingCatalog, cause));
+        let settings = &context.settings;
+        let unusable = |cause: String| blocked(Reason::ErrorFetchingCatalog, cause);
         let url = parse_url(&broker.spec.url).map_err(unusable)?;
         let addresses = match broker.namespace().filter(|_| !reach::is_allowed(&url, &settings.allowed_broker_hosts)) {
-            Some(namespace) => Some(self.territory.addresses(&context.objects, &url, namespace).await?),
+            Some(namespace) => Some(self.resolver.addresses(&context.objects, &url, namespace).await?),
             None => None,
         };
         let origin = (broker.uid().to_owned(), broker.generation(), account.login(), addresses.clone());
@@ -145,12 +147,13 @@ impl Connections {
     }
 
     fn large_replies(&self, broker: &Broker) -> Arc<Semaphore> {
-        let (mut all, scope) = (lock(&self.large_replies), broker.key().namespace);
-        all.retain(|_, room| room.strong_count() > 0);
-        let room =
+        let mut all = lock(&self.large_replies);
+        let scope = broker.key().namespace;
+        all.retain(|_, permits| permits.strong_count() > 0);
+        let permits =
             all.get(&scope).and_then(Weak::upgrade).unwrap_or_else(|| Semaphore::new(LARGE_REPLIES_AT_ONCE).into());
-        all.insert(scope, Arc::downgrade(&room));
-        room
+        all.insert(scope, Arc::downgrade(&permits));
+        permits
     }
 
     pub(crate) fn forget(&self, broker: &Key) {

@@ -35,7 +35,7 @@ const PRIVATE: [&str; 11] = [
 ];
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Place {
+pub(super) enum Scope {
     /// Always refused.
     Local,
     /// Refused unless it belongs to the broker's namespace.
@@ -43,7 +43,7 @@ pub(super) enum Place {
     Public,
 }
 
-pub(super) fn place(address: IpAddr, cluster_ranges: &[IpNet]) -> Place {
+pub(super) fn scope(address: IpAddr, cluster_ranges: &[IpNet]) -> Scope {
     let address = match address.to_canonical() {
         // NAT64 carries an IPv4 address in its last 32 bits.
         IpAddr::V6(six) if six.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
@@ -53,11 +53,11 @@ pub(super) fn place(address: IpAddr, cluster_ranges: &[IpNet]) -> Place {
     };
     let is_in = |ranges: &[&str]| ranges.iter().any(|range| range.parse().is_ok_and(|it: IpNet| it.contains(&address)));
     if is_in(&LOCAL) {
-        Place::Local
+        Scope::Local
     } else if is_in(&PRIVATE) || cluster_ranges.iter().any(|range| range.contains(&address)) {
-        Place::Internal
+        Scope::Internal
     } else {
-        Place::Public
+        Scope::Public
     }
 }
 
@@ -81,13 +81,13 @@ mod tests {
 
     use super::*;
 
-    fn place_of(host: &str) -> Place {
+    fn scope_of(host: &str) -> Scope {
         let address: IpAddr = match Url::parse(&format!("http://{host}")).unwrap().host().unwrap() {
             Host::Ipv4(address) => address.into(),
             Host::Ipv6(address) => address.into(),
             Host::Domain(name) => panic!("{name} is no address"),
         };
-        place(address, &["34.118.224.0/20".parse().unwrap()])
+        scope(address, &["34.118.224.0/20".parse().unwrap()])
     }
 
     #[test]
@@ -111,15 +111,15 @@ mod tests {
             "[::127.0.0.1]",
             "[64:ff9b::a9fe:9]",
         ] {
-            assert_eq!(place_of(host), Place::Local, "{host}");
+            assert_eq!(scope_of(host), Scope::Local, "{host}");
         }
         for host in
             ["10.96.0.1", "172.31.0.1", "192.168.1.1", "100.64.0.1", "[fd12::1]", "[::ffff:10.0.0.1]", "34.118.224.1"]
         {
-            assert_eq!(place_of(host), Place::Internal, "{host}");
+            assert_eq!(scope_of(host), Scope::Internal, "{host}");
         }
         for host in ["203.0.113.7", "172.32.0.1", "[2001:db8::1]", "[64:ff9b::cb00:7107]"] {
-            assert_eq!(place_of(host), Place::Public, "{host}");
+            assert_eq!(scope_of(host), Scope::Public, "{host}");
         }
     }
 

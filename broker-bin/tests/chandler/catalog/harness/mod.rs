@@ -1,17 +1,17 @@
 //! The controller, and the people and objects around it.
 
 mod controller;
+mod object;
 mod people;
-mod stage;
+mod scripted;
 mod strict;
-mod thing;
 
 pub(super) use controller::{Catalog, Controller};
+pub(super) use object::ClusterObject;
 pub(super) use people::{break_deletions, editor, own_broker};
+pub(super) use scripted::{Fault, ScriptedBroker};
 use serde_json::{Value, json};
-pub(super) use stage::{Fault, Stage};
-pub(super) use strict::{Manner, Strict};
-pub(super) use thing::Thing;
+pub(super) use strict::{StrictBroker, UpdateStyle};
 
 use crate::support::{
     lab::Lab,
@@ -82,8 +82,8 @@ impl Team {
         Self { api: self.lab.api.clone(), user: "admin".to_owned(), ..self.clone() }
     }
 
-    pub(super) fn thing(&self, kind: &str, name: &str) -> Thing {
-        Thing { team: self.clone(), path: format!("{}/{name}", collection(kind, &self.name).0) }
+    pub(super) fn object(&self, kind: &str, name: &str) -> ClusterObject {
+        ClusterObject { team: self.clone(), path: format!("{}/{name}", collection(kind, &self.name).0) }
     }
 
     pub(super) async fn list(&self, kind: &str) -> Vec<Value> {
@@ -97,17 +97,17 @@ impl Team {
         self.api.send("POST", &path, Some(object.to_string())).await
     }
 
-    pub(super) async fn create(&self, kind: &str, name: &str, fields: Value) -> Thing {
+    pub(super) async fn create(&self, kind: &str, name: &str, fields: Value) -> ClusterObject {
         self.try_create(kind, name, fields).await.is(201);
-        self.thing(kind, name)
+        self.object(kind, name)
     }
 
-    pub(super) async fn secret(&self, name: &str, entries: Value) -> Thing {
+    pub(super) async fn secret(&self, name: &str, entries: Value) -> ClusterObject {
         self.create("Secret", name, json!({"stringData": entries})).await
     }
 
     /// Registers a broker of either kind, with its login in the Secret `NAME-login`.
-    pub(super) async fn register(&self, kind: &str, name: &str, url: &str, changes: Value) -> Thing {
+    pub(super) async fn register(&self, kind: &str, name: &str, url: &str, changes: Value) -> ClusterObject {
         let login = format!("{name}-login");
         self.secret(&login, json!({"username": "admin", "password": PASSWORD})).await;
         let mut spec =
@@ -117,11 +117,11 @@ impl Team {
         registrar.create(kind, name, json!({"spec": spec})).await
     }
 
-    pub(super) async fn order(&self, name: &str, spec: Value) -> Thing {
+    pub(super) async fn order(&self, name: &str, spec: Value) -> ClusterObject {
         self.create("ServiceInstance", name, json!({"spec": spec})).await
     }
 
-    pub(super) async fn bind(&self, name: &str, instance: &str, changes: Value) -> Thing {
+    pub(super) async fn bind(&self, name: &str, instance: &str, changes: Value) -> ClusterObject {
         let mut fields = json!({"spec": {"instanceRef": {"name": instance}}});
         merge(&mut fields, changes);
         self.create("ServiceBinding", name, fields).await

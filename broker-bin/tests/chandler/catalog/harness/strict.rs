@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::support::{serve_mock, unique};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Manner {
+pub(crate) enum UpdateStyle {
     /// As cloud-service-broker's `update.go`, `decider.go` and `parse_bind_details.go` do, with `region` fixed.
     CloudServiceBroker,
     /// It replaces all parameters, and shows nothing.
@@ -24,9 +24,9 @@ pub(crate) enum Manner {
 
 /// It has one instance.
 #[derive(Clone)]
-pub(crate) struct Strict {
+pub(crate) struct StrictBroker {
     pub(crate) url: String,
-    manner: Manner,
+    style: UpdateStyle,
     instance: Arc<Mutex<Value>>,
 }
 
@@ -36,9 +36,9 @@ fn refuse(status: u16, description: &str) -> Answer {
     (StatusCode::from_u16(status).unwrap(), Json(json!({"description": description})))
 }
 
-impl Strict {
-    pub(crate) async fn start(manner: Manner) -> Self {
-        let (broker, root) = (Self { url: String::new(), manner, instance: Arc::default() }, unique("/strict"));
+impl StrictBroker {
+    pub(crate) async fn start(style: UpdateStyle) -> Self {
+        let (broker, root) = (Self { url: String::new(), style, instance: Arc::default() }, unique("/strict"));
         let delete = async || Json(json!({}));
         let routes = Router::new()
             .route("/v2/catalog", get(catalog))
@@ -55,34 +55,34 @@ impl Strict {
     }
 }
 
-async fn catalog(State(broker): State<Strict>) -> Json<Value> {
+async fn catalog(State(broker): State<StrictBroker>) -> Json<Value> {
     let plans =
         ["small", "large"].map(|name| json!({"id": name, "name": name, "maintenance_info": {"version": "1.5.7"}}));
     Json(json!({"services": [{
         "id": "sql", "name": "sql", "bindable": true, "plan_updateable": true, "plans": plans,
-        "instances_retrievable": broker.manner == Manner::CloudServiceBroker,
+        "instances_retrievable": broker.style == UpdateStyle::CloudServiceBroker,
     }]}))
 }
 
-async fn provision(State(broker): State<Strict>, Json(body): Json<Value>) -> Answer {
+async fn provision(State(broker): State<StrictBroker>, Json(body): Json<Value>) -> Answer {
     *lock(&broker.instance) =
         json!({"service_id": "sql", "plan_id": body["plan_id"], "parameters": body["parameters"]});
     (StatusCode::CREATED, Json(json!({})))
 }
 
-async fn fetch(State(broker): State<Strict>) -> Answer {
-    match broker.manner {
-        Manner::CloudServiceBroker => (StatusCode::OK, Json(lock(&broker.instance).clone())),
-        Manner::Replacing => refuse(404, "there is no such route"),
+async fn fetch(State(broker): State<StrictBroker>) -> Answer {
+    match broker.style {
+        UpdateStyle::CloudServiceBroker => (StatusCode::OK, Json(lock(&broker.instance).clone())),
+        UpdateStyle::Replacing => refuse(404, "there is no such route"),
     }
 }
 
-async fn update(State(broker): State<Strict>, Json(body): Json<Value>) -> Answer {
+async fn update(State(broker): State<StrictBroker>, Json(body): Json<Value>) -> Answer {
     let (mut instance, given) = (lock(&broker.instance), &body["parameters"]);
-    match broker.manner {
-        Manner::Replacing if given["size"] == 0 => return refuse(400, "size must be above zero"),
-        Manner::Replacing if given.is_null() => {}
-        Manner::Replacing => instance["parameters"] = given.clone(),
+    match broker.style {
+        UpdateStyle::Replacing if given["size"] == 0 => return refuse(400, "size must be above zero"),
+        UpdateStyle::Replacing if given.is_null() => {}
+        UpdateStyle::Replacing => instance["parameters"] = given.clone(),
         _ if body["plan_id"].is_null() => return refuse(500, "plan ID \"\" could not be found"),
         _ if given.get("region").is_some() => {
             return refuse(

@@ -10,12 +10,12 @@ use crate::support::{eventually, osb::Reply};
 
 const PATIENCE: Duration = Duration::from_secs(180);
 
-pub(crate) struct Thing {
+pub(crate) struct ClusterObject {
     pub(super) team: Team,
     pub(crate) path: String,
 }
 
-impl Thing {
+impl ClusterObject {
     pub(crate) fn by(&self, team: &Team) -> Self {
         Self { team: team.clone(), path: self.path.clone() }
     }

@@ -18,34 +18,34 @@ const OWN_ADDRESS: &str = "10.244.0.1";
 async fn a_namespaced_class_is_seen_and_used_only_in_its_namespace() {
     let catalog = Catalog::shared().await;
     let (team, other) = (catalog.team().await, catalog.team().await);
-    let stage = Stage::within(&team).await;
+    let scripted = ScriptedBroker::within(&team).await;
 
-    other.order("db", stage.plan("small")).await.shows("ReferencesNonexistentServiceClass").await;
-    team.order("db", stage.cluster_plan("small")).await.shows("ReferencesNonexistentServiceClass").await;
+    other.order("db", scripted.plan("small")).await.shows("ReferencesNonexistentServiceClass").await;
+    team.order("db", scripted.cluster_plan("small")).await.shows("ReferencesNonexistentServiceClass").await;
 
-    assert_eq!(other.api.get(&team.thing("ServiceClass", &stage.name).path).await.status, 403);
+    assert_eq!(other.api.get(&team.object("ServiceClass", &scripted.name).path).await.status, 403);
     assert_eq!(other.api.get(&format!("{API}/clusterserviceclasses")).await.status, 200);
-    let broker = json!({"spec": {"url": stage.url}});
+    let broker = json!({"spec": {"url": scripted.url}});
     assert_refused(team.try_create("ClusterServiceBroker", "mine", broker.clone()).await, "forbidden");
     assert_refused(team.member("edit").await.try_create("ServiceBroker", "mine", broker).await, "forbidden");
-    assert_eq!(stage.changes(), [""; 0]);
+    assert_eq!(scripted.changes(), [""; 0]);
 }
 
 #[tokio::test]
 async fn nobody_reads_a_secret_or_writes_a_status_through_the_controller() {
     let catalog = Catalog::shared().await;
     let (team, other) = (catalog.team().await, catalog.team().await);
-    let stage = Stage::within(&team).await;
+    let scripted = ScriptedBroker::within(&team).await;
     let blind =
         team.member_with(json!([{"apiGroups": ["servicecatalog.k8s.io"], "resources": ["*"], "verbs": ["*"]}])).await;
     team.secret("private", json!({"json": "{}"})).await;
     other.secret("theirs", json!({"shared": "value"})).await;
-    let spec = with(stage.plan("small"), from_secret("private"));
+    let spec = with(scripted.plan("small"), from_secret("private"));
     let instance = team.order("db", spec.clone()).await;
     instance.ready().await;
     let transform = json!({"addKeysFrom": {"secretRef": {"namespace": other.name, "name": "theirs"}}});
     let copying = json!({"spec": {"instanceRef": {"name": "db"}, "secretTransforms": [transform]}});
-    let broker = team.thing("ServiceBroker", &stage.name).by(&blind);
+    let broker = team.object("ServiceBroker", &scripted.name).by(&blind);
 
     for reply in [
         blind.try_create("ServiceInstance", "leak", json!({"spec": spec})).await,
@@ -55,7 +55,7 @@ async fn nobody_reads_a_secret_or_writes_a_status_through_the_controller() {
     ] {
         assert_refused(reply, "may not get Secret");
     }
-    let climbing = with(stage.plan("small"), from_secret(&format!("../../{}/secrets/theirs", other.name)));
+    let climbing = with(scripted.plan("small"), from_secret(&format!("../../{}/secrets/theirs", other.name)));
     assert_refused(team.try_create("ServiceInstance", "leak", json!({"spec": climbing})).await, "needs a valid name");
     let status = json!({"status": {"externalID": "theirs"}});
     assert_refused(instance.by(&blind).status().try_patch(status).await, "only the controller");
@@ -63,7 +63,7 @@ async fn nobody_reads_a_secret_or_writes_a_status_through_the_controller() {
     assert_eq!(forged["spec"]["userInfo"]["username"], team.user);
     broker.patch(json!({"spec": {"relistRequests": 1}})).await;
     team.operator().create("ServiceBinding", "allowed", copying).await.ready().await;
-    assert_eq!(team.thing("Secret", "allowed").entries().await["shared"], "value");
+    assert_eq!(team.object("Secret", "allowed").entries().await["shared"], "value");
 
     let webhook = Osb::new(format!("https://{OWN_ADDRESS}:9443"));
     assert_eq!(webhook.send("POST", "/guess/departures", Some("{}".into())).await.status, 404);
@@ -75,11 +75,11 @@ async fn nobody_reaches_an_instance_by_its_id() {
     let catalog = Catalog::shared().await;
     let (team, other) = (catalog.team().await, catalog.team().await);
     for is_retrievable in [true, false] {
-        let stage = Stage::start().await;
-        stage.change_service(|service| service["instances_retrievable"] = is_retrievable.into());
-        stage.register(&team, "ClusterServiceBroker").await;
-        let (id, name) = (format!("{}-id", stage.name), &stage.name);
-        let spec = |id: &str| with(stage.cluster_plan("small"), json!({"externalID": id}));
+        let scripted = ScriptedBroker::start().await;
+        scripted.change_service(|service| service["instances_retrievable"] = is_retrievable.into());
+        scripted.register(&team, "ClusterServiceBroker").await;
+        let (id, name) = (format!("{}-id", scripted.name), &scripted.name);
+        let spec = |id: &str| with(scripted.cluster_plan("small"), json!({"externalID": id}));
         let instance = team.order(name, spec(&id)).await;
         instance.ready().await;
         let twin = other.try_create("ServiceInstance", name, json!({"spec": spec(&id.to_uppercase())})).await;
@@ -87,14 +87,14 @@ async fn nobody_reaches_an_instance_by_its_id() {
 
         instance.patch(annotated("abandon", "moved away")).await;
         instance.remove().await;
-        stage.cue("provision", Fault::Refuse(200, json!({})));
+        scripted.cue("provision", Fault::Refuse(200, json!({})));
         let thief =
             other.create("ServiceInstance", name, with(json!({"spec": spec(&id)}), annotated("adopt", "true"))).await;
         assert_holds(thief.shows("AdoptionRefused").await, "needs the verb adopt");
         let unmarked = thief.patch(annotated("supplied-id", json!(null))).await;
         assert_eq!(unmarked["metadata"]["annotations"]["chandler.io/supplied-id"], "true");
         thief.remove().await;
-        assert_eq!((stage.count(), stage.calls("deprovision").len()), (1, 0));
+        assert_eq!((scripted.count(), scripted.calls("deprovision").len()), (1, 0));
     }
 }
 

@@ -31,7 +31,8 @@ pub(crate) async fn keep<S: Spec + Default, D: Default>(
     owner: &Object<S, D>,
     copy: &impl Serialize,
 ) -> Outcome {
-    let (key, objects) = (key(context, owner), &context.objects);
+    let key = key(context, owner);
+    let objects = &context.objects;
     let mut secret = json!({
         "metadata": {"name": key.name, "annotations": {"chandler.io/copy-for": owner.key().to_string()}},
         "type": "chandler.io/copy",
@@ -63,7 +64,8 @@ fn login_label(broker: &Key) -> (String, String) {
 
 /// Deletes the logins of every broker that has had this name.
 pub(crate) async fn discard_logins(context: &Context, broker: &Key) -> Outcome {
-    let (objects, home) = (&context.objects, Some(&*context.settings.namespace));
+    let objects = &context.objects;
+    let home = Some(&*context.settings.namespace);
     for copy in objects.list::<Header>(Family::Secret.namespaced(), home, &[login_label(broker)]).await? {
         objects.delete(&Key::new(Family::Secret, home, &copy.metadata.name.unwrap_or_default()), None).await?;
     }

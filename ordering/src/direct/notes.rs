@@ -17,9 +17,9 @@ use crate::{
     shop::{Error, Item, Kind, Name},
 };
 
-/// It holds no credential, and no parameter that could be a secret.
+/// What is known of one instance or binding. It holds no credential, and no parameter that could be a secret.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Note {
+pub(super) struct OrderNote {
     pub(super) instance: String,
     pub(super) binding: Option<String>,
     pub(super) namespace: Option<String>,
@@ -56,9 +56,9 @@ pub(super) struct Pending {
 }
 
 /// A folder with one file for each note, so that commands at once do not disturb each other.
-pub(super) struct Notebook(PathBuf);
+pub(super) struct NoteFolder(PathBuf);
 
-impl Notebook {
+impl NoteFolder {
     pub(super) fn new(folder: &Path, broker: &Url) -> Self {
         Self(folder.join(ids::digest(broker.as_str().trim_end_matches('/'))))
     }
@@ -67,17 +67,17 @@ impl Notebook {
         self.0.join(ids::digest(serde_json::json!([name.instance, name.binding]).to_string()) + ".json")
     }
 
-    pub(super) fn read(&self, name: &Name) -> Option<Note> {
+    pub(super) fn read(&self, name: &Name) -> Option<OrderNote> {
         serde_json::from_slice(&fs::read(self.path(name)).ok()?).ok()
     }
 
-    pub(super) fn all(&self) -> Vec<Note> {
+    pub(super) fn all(&self) -> Vec<OrderNote> {
         let files = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|file| file.path());
         let notes = files.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
         notes.filter_map(|path| serde_json::from_slice(&fs::read(path).ok()?).ok()).collect()
     }
 
-    pub(super) fn write(&self, note: &Note) -> Result<(), Error> {
+    pub(super) fn write(&self, note: &OrderNote) -> Result<(), Error> {
         let write = || {
             fs::create_dir_all(&self.0)?;
             let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
@@ -94,7 +94,7 @@ impl Notebook {
     }
 }
 
-impl Note {
+impl OrderNote {
     pub(super) fn of(name: &Name, like: &Item) -> Self {
         Self {
             instance: name.instance.clone(),

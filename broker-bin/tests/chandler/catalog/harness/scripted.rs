@@ -15,11 +15,11 @@ use axum::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::{Team, Thing};
+use super::{ClusterObject, Team};
 use crate::support::{eventually, serve_mock, server::PASSWORD, unique};
 
 #[derive(Clone)]
-pub(crate) struct Stage {
+pub(crate) struct ScriptedBroker {
     /// Of its one class, and the start of its plans' ids.
     pub(crate) name: String,
     pub(crate) url: String,
@@ -62,7 +62,7 @@ pub(crate) struct Call {
     pub(crate) user: Value,
 }
 
-impl Stage {
+impl ScriptedBroker {
     pub(crate) async fn start() -> Self {
         let name = unique("stage");
         let plan = |size| json!({"id": format!("{name}-{size}"), "name": size, "description": size});
@@ -86,17 +86,17 @@ impl Stage {
         change(&mut self.script().catalog["services"][0]);
     }
 
-    pub(crate) async fn register(&self, team: &Team, kind: &str) -> Thing {
+    pub(crate) async fn register(&self, team: &Team, kind: &str) -> ClusterObject {
         let broker = team.register(kind, &self.name, &self.url, json!({})).await;
         broker.ready().await;
         broker
     }
 
-    /// A new stage, as a ServiceBroker of the team.
+    /// A new one, as a ServiceBroker of the team.
     pub(crate) async fn within(team: &Team) -> Self {
-        let stage = Self::start().await;
-        stage.register(team, "ServiceBroker").await;
-        stage
+        let scripted = Self::start().await;
+        scripted.register(team, "ServiceBroker").await;
+        scripted
     }
 
     pub(crate) fn plan(&self, plan: &str) -> Value {

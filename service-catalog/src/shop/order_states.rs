@@ -2,68 +2,71 @@
 
 use broker_core::Action;
 use format_json::text;
-use ordering::shop::{Effect, Error, Health, Standing, Ticket};
+use ordering::shop::{Effect, Error, Health, OrderState, Ticket};
 use serde_json::Value;
 
 use super::{
     CatalogShop, health,
-    items::{RETRY_BINDING, binding_standing, instance_standing},
+    items::{RETRY_BINDING, binding_state, instance_state},
     typed,
 };
 use crate::api::{Binding, Instance, Reason};
 
-fn waiting() -> Standing {
-    Standing::new(Health::Working, "waiting for the controller")
+fn waiting() -> OrderState {
+    OrderState::new(Health::Working, "waiting for the controller")
 }
 
-fn failed(message: &str, advice: &str) -> Standing {
-    Standing { advice: advice.to_owned(), ..Standing::new(Health::Failed, message) }
+fn failed(message: &str, advice: &str) -> OrderState {
+    OrderState { advice: advice.to_owned(), ..OrderState::new(Health::Failed, message) }
 }
 
 impl CatalogShop {
-    pub(super) async fn standing_of(&self, ticket: &Ticket) -> Result<Standing, Error> {
+    pub(super) async fn state_of(&self, ticket: &Ticket) -> Result<OrderState, Error> {
         let object: Option<Value> = self.get(&self.key(&ticket.name)).await?;
         let Some(object) = object.filter(|object| object["metadata"]["uid"] == ticket.mark["uid"]) else {
-            return Ok(self.standing_of_gone(ticket).await);
+            return Ok(self.state_of_gone(ticket).await);
         };
         if ticket.name.binding.is_none() {
             let instance = typed(&object)?;
             return Ok(match ticket.action {
-                Action::Update if ticket.mark["upgrade"].is_string() => upgrade_standing(&instance, &ticket.mark),
-                Action::Update => update_standing(&instance),
-                _ => instance_standing(&instance),
+                Action::Update if ticket.mark["upgrade"].is_string() => upgrade_state(&instance, &ticket.mark),
+                Action::Update => update_state(&instance),
+                _ => instance_state(&instance),
             });
         }
         let binding = typed(&object)?;
-        let ready = binding_standing(&binding, self.awaited_instance(&binding).await?.as_ref());
-        Ok(if ticket.mark["rotation"].is_null() { ready } else { rotation_standing(&binding, ready, &ticket.mark) })
+        let ready = binding_state(&binding, self.awaited_instance(&binding).await?.as_ref());
+        Ok(if ticket.mark["rotation"].is_null() { ready } else { rotation_state(&binding, ready, &ticket.mark) })
     }
 
-    async fn standing_of_gone(&self, Ticket { name, action, mark, .. }: &Ticket) -> Standing {
+    async fn state_of_gone(&self, Ticket { name, action, mark, .. }: &Ticket) -> OrderState {
         if !action.deletes() && mark["isDeleted"] != true {
-            return Standing::new(Health::Failed, "it was deleted");
+            return OrderState::new(Health::Failed, "it was deleted");
         }
         if mark["isAbandoned"] != true {
-            return Standing::done(Effect::AsAsked, "");
+            return OrderState::done(Effect::AsAsked, "");
         }
         // Only its last event tells what the broker was left with. Some who may delete may not read events.
         let events = self.events(&self.key(name).namespace.unwrap_or_default(), text(&mark["uid"])).await;
         let last = events.unwrap_or_default().into_iter().rfind(|event| event.reason == Reason::Abandoned);
-        Standing::done(Effect::AsAsked, last.map(|event| event.message).unwrap_or_default())
+        OrderState::done(Effect::AsAsked, last.map(|event| event.message).unwrap_or_default())
     }
 }
 
-fn update_standing(instance: &Instance) -> Standing {
-    let standing = instance_standing(instance);
-    match instance.status.condition("Ready").filter(|_| standing.health == Health::Ready) {
-        Some(ready) if ready.reason == Reason::UpdateRanNothing => Standing::done(Effect::NothingRan, &ready.message),
-        Some(ready) if ready.reason == Reason::ParametersMayRemain => Standing::done(Effect::Uncertain, &ready.message),
-        _ => standing,
+fn update_state(instance: &Instance) -> OrderState {
+    let state = instance_state(instance);
+    match instance.status.condition("Ready").filter(|_| state.health == Health::Ready) {
+        Some(ready) if ready.reason == Reason::UpdateRanNothing => OrderState::done(Effect::NothingRan, &ready.message),
+        Some(ready) if ready.reason == Reason::ParametersMayRemain => {
+            OrderState::done(Effect::Uncertain, &ready.message)
+        }
+        _ => state,
     }
 }
 
-fn upgrade_standing(instance: &Instance, mark: &Value) -> Standing {
-    let (status, version) = (&instance.status, text(&mark["upgrade"]));
+fn upgrade_state(instance: &Instance, mark: &Value) -> OrderState {
+    let status = &instance.status;
+    let version = text(&mark["upgrade"]);
     let spent = status.spent_upgrade.as_ref().filter(|spent| spent.version == version);
     if let Some(spent) = spent.filter(|spent| Some(spent.update_requests) >= mark["updateRequests"].as_i64()) {
         let advice =
@@ -71,17 +74,18 @@ fn upgrade_standing(instance: &Instance, mark: &Value) -> Standing {
         return failed(&spent.message, advice);
     }
     if !instance.is_deleted() && !status.orphan_mitigation_in_progress {
-        return update_standing(instance);
+        return update_state(instance);
     }
     match status.condition("Ready") {
-        _ if instance.running_version() == Some(version) => Standing::done(Effect::AsAsked, "Its deletion goes on."),
-        Some(ready) if ready.reason == Reason::UpgradeCallFailed => Standing::new(Health::Stuck, &ready.message),
+        _ if instance.running_version() == Some(version) => OrderState::done(Effect::AsAsked, "Its deletion goes on."),
+        Some(ready) if ready.reason == Reason::UpgradeCallFailed => OrderState::new(Health::Stuck, &ready.message),
         _ => waiting(),
     }
 }
 
-fn rotation_standing(binding: &Binding, ready: Standing, mark: &Value) -> Standing {
-    let (status, asked) = (&binding.status, mark["rotation"].as_str());
+fn rotation_state(binding: &Binding, ready: OrderState, mark: &Value) -> OrderState {
+    let status = &binding.status;
+    let asked = mark["rotation"].as_str();
     let is_in_use = status.external_properties.iter().any(|sent| sent.rotation_request.as_deref() == asked);
     let renewal =
         status.condition("Rotated").filter(|rotated| is_in_use && rotated.reason == Reason::CredentialsRenewed);
