@@ -105,6 +105,7 @@ mod tests {
             ("b/inner", "use super::super::a;", true),
             ("b", "use crate::Exported;", true),
             ("b", "const Q: char = '\"'; fn f<'x>(_: &'x crate::a::A) {}", true),
+            ("b", "use crate::{c, };", false),
             ("b/inner", "use super::a;", false),
             ("b", "mod tests { use super::a; }", false),
             ("b", "use crate::c::{a, b};", false),

@@ -10,7 +10,8 @@ pub(crate) fn of_root(source: &str) -> Vec<(String, String)> {
         let Some(start) = statement.iter().position(|token| *token == "use") else { continue };
         let mut path = statement[start + 1..].iter().filter(|token| !matches!(**token, "crate" | "self" | "::"));
         if let Some(module) = path.next() {
-            names.extend(path.map(|name| (name.to_string(), module.to_string())));
+            let words = path.filter(|token| token.starts_with(char::is_alphabetic));
+            names.extend(words.map(|name| (name.to_string(), module.to_string())));
         }
     }
     names
