@@ -10,12 +10,19 @@ pub struct Error {
     step: String,
     cause: String,
     status: Option<Box<Status>>,
+    /// It is no `source`, since a report would then repeat what the message says.
+    unanswered: Option<Box<kube::Error>>,
 }
 
 impl Error {
     /// The server's answer, if there was one.
     pub fn status(&self) -> Option<&Status> {
         self.status.as_deref()
+    }
+
+    /// Why there was no answer, if there was none.
+    pub fn unanswered(&self) -> Option<&kube::Error> {
+        self.unanswered.as_deref()
     }
 
     /// Whether the server answered with this HTTP status.
@@ -78,17 +85,18 @@ pub trait Step<T> {
 impl<T> Step<T> for kube::Result<T> {
     fn step(self, step: impl std::fmt::Display) -> Result<T, Error> {
         self.map_err(|error| {
-            let (cause, status) = match error {
-                kube::Error::Api(status) => (without_long_values(&status), Some(status)),
+            let (cause, status, unanswered) = match error {
+                kube::Error::Api(status) => (without_long_values(&status), Some(status), None),
                 // Serde's message could quote part of a Secret.
-                kube::Error::SerdeError(_) => ("the server's reply cannot be read".to_owned(), None),
+                kube::Error::SerdeError(_) => ("the server's reply cannot be read".to_owned(), None, None),
                 error => {
                     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
                     let root = causes.last().map(ToString::to_string).filter(|root| !error.to_string().contains(root));
-                    (root.map_or_else(|| error.to_string(), |root| format!("{error}: {root}")), None)
+                    let cause = root.map_or_else(|| error.to_string(), |root| format!("{error}: {root}"));
+                    (cause, None, Some(Box::new(error)))
                 }
             };
-            Error { step: step.to_string(), cause, status }
+            Error { step: step.to_string(), cause, status, unanswered }
         })
     }
 }
@@ -110,6 +118,13 @@ mod tests {
             assert_eq!(fault.is_permanent(), is_permanent, "{code}");
             assert!(fault.find_cause::<Error>().unwrap().has_code(code));
         }
+    }
+
+    #[test]
+    fn a_call_without_an_answer_keeps_its_cause() {
+        let error = Err::<(), _>(kube::Error::Service("reset".into())).step("writing").unwrap_err();
+        assert!(matches!(error.unanswered(), Some(kube::Error::Service(_))));
+        assert!(answered(json!({"code": 500})).unanswered().is_none());
     }
 
     #[test]

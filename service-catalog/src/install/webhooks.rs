@@ -121,12 +121,13 @@ pub(crate) async fn announce(context: &Context, authority: &Authority) -> Result
             applied => applied.during("registering admission")?,
         }
         let answer = objects.post("probing".to_owned(), format!("{}?dryRun=All", kind.path(None)), &probe).await;
-        let cause =
-            answer.err().map(|error| error.to_string().replace(&authority.token("entries"), "...")).unwrap_or_default();
-        if cause.ends_with(&format!("denied the request: {PROBE}")) {
+        // Admission refuses it with 400. Past admission its empty spec gets 422, and an unreachable webhook gives 500.
+        if answer.as_ref().is_err_and(|error| error.has_code(400)) {
             return Ok(());
         }
         if Instant::now() > deadline {
+            let cause = answer.err().map(|error| error.to_string()).unwrap_or_default();
+            let cause = cause.replace(&authority.token("entries"), "...");
             let advice = "give an address that it can reach with --webhook-url";
             return Err(Fault::new(format!("the API server cannot reach admission at {place}; {advice} ({cause})")));
         }
