@@ -7,6 +7,7 @@ mod brokers;
 mod corpus;
 mod credentials;
 mod deletion;
+mod digests;
 mod digits;
 mod harness;
 mod instances;
