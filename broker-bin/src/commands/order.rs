@@ -1,6 +1,6 @@
 //! The commands for ordering services, at a cluster's catalog or at one broker.
 
-use ordering::{BrokerShop, Command};
+use ordering::Command;
 
 use crate::{features::if_built, trial};
 
@@ -9,7 +9,7 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
     if place.broker.as_deref() == Some("local") {
         trial::point_at_it(&mut place)?;
     }
-    match BrokerShop::open(&place)? {
+    match place.open_broker()? {
         Some(shop) => Ok(command.run(&shop).await?),
         None => {
             if_built!("cluster", "give --broker URL, since ordering from a cluster", in_cluster(command, place).await)
@@ -20,7 +20,7 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
 #[cfg(feature = "cluster")]
 async fn in_cluster(command: Command, place: ordering::Place) -> anyhow::Result<()> {
     let cluster = client_kubernetes::Cluster::connect_as_user(place.context).await.map_err(|error| {
-        client_osb::shop::Kind::Invalid.because(format!("{error}\nTo call a broker and no cluster, give --broker URL."))
+        ordering::shop::Kind::Invalid.because(format!("{error}\nTo call a broker and no cluster, give --broker URL."))
     })?;
     Ok(command.run(&service_catalog::CatalogShop::open(cluster, place.namespace).await?).await?)
 }

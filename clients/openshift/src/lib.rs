@@ -1,7 +1,7 @@
 //! OpenShift's own API groups: projects, rules reviews, image streams and templates.
 //!
-//! Requests are built from `openshift-openapi`. Replies are read tolerantly, because that crate's
-//! types refuse much of what today's servers send.
+//! Requests and images use the types of `openshift-openapi`. Other replies are read tolerantly, because
+//! those types refuse the nulls and omissions that today's servers send.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), client_kubernetes::Error> {
@@ -46,7 +46,8 @@ impl Client {
     /// Makes a project, unless one of that name exists. A `ProjectRequest` would drop the labels.
     pub async fn create_project(&self, name: &str, labels: BTreeMap<String, String>) -> Result<(), Error> {
         let mut project = Project::default();
-        (project.metadata.name, project.metadata.labels) = (Some(name.to_owned()), Some(labels));
+        project.metadata.name = Some(name.to_owned());
+        project.metadata.labels = Some(labels);
         let project = json!(project);
         let create = || self.cluster.call(Method::POST, "/apis/project.openshift.io/v1/projects", Some(&project));
         match patiently(format!("creating Project {name}"), create).await {

@@ -1,49 +1,48 @@
 //! One broker as a shop, with no catalog in between. A name is an id.
 
-mod account;
 mod bindings;
 mod catalog;
 mod items;
-mod notebook;
+mod notes;
 mod orders;
 mod polls;
 mod updates;
 
-use broker_core::{Values, async_trait};
-use client_osb::{
-    Client, Target, hiding,
-    shop::{Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket},
-};
-use format_json::text;
-use notebook::Notebook;
-use tokio::sync::OnceCell;
+use std::path::Path;
 
-use crate::{Place, parameters::Form};
+use broker_core::{Values, async_trait};
+use client_osb::{Client, Target};
+use format_json::text;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use self::notes::NoteFolder;
+use crate::{
+    form::Form,
+    hiding,
+    shop::{Entry, Error, Item, Kind, Name, Order, OrderState, Service, Shop, Ticket},
+};
 
 /// Calls any Open Service Broker.
 pub struct BrokerShop {
     client: Client,
     namespace: Option<String>,
-    notebook: Notebook,
+    notes: NoteFolder,
     catalog: OnceCell<catalog::Catalog>,
 }
 
 fn target(item: &Item) -> Target {
-    let (service_id, plan_id) = (item.service_id.clone(), item.plan_id.clone());
+    let service_id = item.service_id.clone();
+    let plan_id = item.plan_id.clone();
     Target { instance_id: item.name.instance.clone(), binding_id: item.name.binding.clone(), service_id, plan_id }
 }
 
 impl BrokerShop {
-    /// Returns `None` if no broker is named. Nothing is called yet.
-    pub fn open(place: &Place) -> Result<Option<Self>, Error> {
-        let Some(address) = place.broker.as_deref().filter(|address| !address.is_empty()) else { return Ok(None) };
-        let (client, url) = account::connect(place, address)?;
-        Ok(Some(Self {
-            client,
-            namespace: place.namespace.clone(),
-            notebook: Notebook::of(&url)?,
-            catalog: OnceCell::new(),
-        }))
+    /// Orders through `client` from the broker at `url`. Nothing is called yet.
+    ///
+    /// What was ordered is recorded in a folder of that broker's own below `folder`.
+    pub fn new(client: Client, url: &Url, namespace: Option<String>, folder: &Path) -> Self {
+        Self { client, namespace, notes: NoteFolder::new(folder, url), catalog: OnceCell::new() }
     }
 
     async fn catalog(&self) -> Result<&catalog::Catalog, Error> {
@@ -87,8 +86,10 @@ impl Shop for BrokerShop {
         if item.is_provisioned && self.catalog().await?.shows_instances(&item) {
             // It is refused during an update, and these are only details.
             let shown = self.client().await?.fetch(&target(&item)).await.ok().flatten();
-            (item.parameters, item.dashboard_url) =
-                shown.map_or((None, item.dashboard_url), |it| (it.parameters, it.dashboard_url));
+            if let Some(shown) = shown {
+                item.parameters = shown.parameters;
+                item.dashboard_url = shown.dashboard_url.as_deref().map(hiding::url);
+            }
             let plan = self.catalog().await?.plan(&item).map(catalog::plan).unwrap_or_default();
             let form = Form { schema: &plan.create_schema, metadata: &plan.metadata };
             item.parameters = item.parameters.map(|all| hiding::parameters(all, |name| form.is_secret(name)));
@@ -100,12 +101,12 @@ impl Shop for BrokerShop {
         self.send(item, order).await
     }
 
-    async fn standing(&self, ticket: &Ticket) -> Result<Standing, Error> {
-        self.standing_of(ticket).await
+    async fn state(&self, ticket: &Ticket) -> Result<OrderState, Error> {
+        self.state_of(ticket).await
     }
 
     fn remembered(&self, instance: &str) -> Vec<Item> {
-        self.notebook.all().iter().filter(|note| note.instance == instance).map(notebook::Note::item).collect()
+        self.notes.all().iter().filter(|note| note.instance == instance).map(notes::OrderNote::item).collect()
     }
 
     async fn credentials(&self, binding: &Item) -> Result<Values, Error> {

@@ -1,18 +1,20 @@
 //! Updates and upgrades. The user names what changes, and a broker that replaces all parameters needs the rest too.
 
 use broker_core::{Action, Values};
-use client_osb::{
-    ParameterChanges, Update, Updated, may_remain,
-    shop::{Effect, Error, Item, Kind, Parameters, Plan, Ticket},
-};
+use client_osb::{ParameterChanges, Update, Updated};
 use serde_json::Value;
 
 use super::{
     BrokerShop, catalog,
-    notebook::{Note, Pending},
+    notes::{OrderNote, Pending},
     orders::{given, ticket},
 };
-use crate::parameters::Form;
+use crate::{
+    advice::may_remain,
+    form::Form,
+    hiding,
+    shop::{Effect, Error, Item, Kind, Parameters, Plan, Ticket},
+};
 
 /// What a note may hold of these parameters.
 pub(super) fn to_note(plan: &Plan, mut values: Values) -> Values {
@@ -68,7 +70,7 @@ impl BrokerShop {
             upgrade: upgrade.map(str::to_owned),
             running: note.version.clone(),
             // Only an instance that was ordered here is known to have this owner.
-            owner: self.notebook.read(&item.name).filter(|it| it.created_at.is_some()).as_ref().map(Note::owner),
+            owner: self.notes.read(&item.name).filter(|it| it.created_at.is_some()).as_ref().map(OrderNote::owner),
             // Left out, it stays as the platform that made the instance gave it.
             context: Values::default(),
             parameters: changes,
@@ -79,12 +81,17 @@ impl BrokerShop {
             None if unsure.is_empty() => Default::default(),
             None => (Effect::Uncertain, may_remain(&unsure)),
         };
-        note.dashboard_url = reply.dashboard_url.or(note.dashboard_url);
+        note.dashboard_url = reply.dashboard_url.as_deref().map(hiding::url).or(note.dashboard_url);
         self.record(&mut note, pending, reply.progress)?;
         Ok(ticket(note, Action::Update, ending, None))
     }
 
-    async fn changes(&self, note: &Note, changed: Values, may_be_partial: bool) -> Result<ParameterChanges, Error> {
+    async fn changes(
+        &self,
+        note: &OrderNote,
+        changed: Values,
+        may_be_partial: bool,
+    ) -> Result<ParameterChanges, Error> {
         let client = self.client().await?;
         if client.is_chandler(&note.instance).await? {
             return Ok(ParameterChanges { changed, ..Default::default() });

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Admission, Draft, draft::has_finalizer};
 use crate::{
-    api::{Binding, Deletion, Family, Key, options},
+    api::{Binding, Deletion, Family, Key, Reason, options},
     instance::abandoned,
     runtime::{Context, event},
 };
@@ -30,7 +30,8 @@ pub(super) async fn record(admission: &Admission, draft: &Draft) {
 }
 
 async fn audit(context: &Context, draft: &Draft, key: &Key) {
-    let (status, user) = (&draft.old["status"], &draft.user.username);
+    let status = &draft.old["status"];
+    let user = &draft.user.username;
     let [asked, was_asked] =
         [&draft.new, &draft.old].map(|object| object["metadata"]["annotations"][options::ABANDON].as_str());
     let exists_at_broker = ["deprovisionStatus", "unbindStatus"].iter().any(|field| status[field] == "Required");
@@ -51,12 +52,13 @@ async fn audit(context: &Context, draft: &Draft, key: &Key) {
     let id = status["externalID"].as_str();
     tracing::info!(target: AUDIT_TARGET, object = %key, user, id, "{message}");
     let uid = draft.old["metadata"]["uid"].as_str().unwrap_or_default();
-    event(&context.objects, key, uid, true, "AbandonRequested", &message).await;
+    event(&context.objects, key, uid, true, Reason::AbandonRequested, &message).await;
 }
 
 /// The write makes the API server try the deletion again, and that second pass finds nothing to write.
 async fn note_deleting_user(context: &Context, draft: &Draft, key: &Key) {
-    let (user, now) = (&draft.user, Timestamp::now());
+    let user = &draft.user;
+    let now = Timestamp::now();
     let recorded: Option<Deletion> = serde_json::from_value(draft.old["status"]["deletedBy"].clone()).ok();
     let is_repeat = !draft.old["metadata"]["deletionTimestamp"].is_null();
     let is_recorded = recorded.is_some_and(|recorded| match is_repeat {

@@ -26,12 +26,11 @@ use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
 use self::draft::{Draft, Review};
-pub(crate) use self::order::FINALIZER_EDITORS;
 use crate::{
-    api::{Family, Kind},
+    api::{Family, Kind, Reason},
     install::Authority,
     instance::coverage,
-    runtime::{Context, Halt, Outcome, blocked},
+    runtime::{Context, Outcome, ReconcileError, blocked},
 };
 
 /// An old and a new object of the largest size that the API server takes.
@@ -108,18 +107,18 @@ fn answer(draft: &Draft, outcome: Outcome) -> Value {
             response["patchType"] = "JSONPatch".into();
             response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
         }
-        (Err(Halt::Blocked(problem)), _) => {
+        (Err(ReconcileError::Blocked(problem)), _) => {
             response["status"] =
-                json!({"code": if problem.reason == INVALID { 400 } else { 403 }, "message": problem.message});
+                json!({"code": if problem.reason == Reason::Invalid { 400 } else { 403 }, "message": problem.message});
         }
-        (Err(Halt::Cluster(error)), _) => response["status"] = json!({"code": 500, "message": error.to_string()}),
-        (Err(Halt::Later(_)), _) => response["status"] = json!({"code": 500, "message": "try again"}),
+        (Err(ReconcileError::Cluster(error)), _) => {
+            response["status"] = json!({"code": 500, "message": error.to_string()})
+        }
+        (Err(ReconcileError::Paused(_)), _) => response["status"] = json!({"code": 500, "message": "try again"}),
     }
     response
 }
 
-const INVALID: &str = "Invalid";
-
-fn invalid(cause: impl std::fmt::Display) -> Halt {
-    blocked(INVALID, cause)
+fn invalid(cause: impl std::fmt::Display) -> ReconcileError {
+    blocked(Reason::Invalid, cause)
 }

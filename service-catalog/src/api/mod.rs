@@ -1,25 +1,41 @@
 //! The resource types. The cluster-wide and the namespaced kind of a family share one Rust type.
+//!
+//! The definitions are derived from the specs, so the comments on their fields are what `kubectl explain` shows.
 
 mod binding;
 mod broker;
+pub(crate) mod digest;
 mod entries;
 mod instance;
 mod kind;
 pub(crate) mod names;
 pub(crate) mod options;
+mod policy;
+mod reason;
+pub(crate) mod shapes;
 mod status;
 
 pub(crate) use binding::{Binding, BindingDetails, BindingSpec, BoundInstance, RefusedRotation, Retired, Transform};
 pub(crate) use broker::{Broker, BrokerDetails, BrokerSpec};
-pub(crate) use entries::{Class, Entry, EntryDetails, EntrySpec, Plan};
-pub(crate) use instance::{Choice, Form, Instance, InstanceDetails, InstanceSpec, SpentUpgrade};
+pub(crate) use entries::{Class, ClassSpec, Entry, EntryDetails, EntrySpec, Plan, PlanSpec};
+pub(crate) use instance::{Choice, Instance, InstanceDetails, InstanceSpec, ReferenceStyle, SpentUpgrade};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub(crate) use kind::{CATALOG_GROUP, Family, Key, Kind};
+pub(crate) use policy::{Policy, PolicySpec};
+pub(crate) use reason::Reason;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
-pub(crate) use status::{Condition, Deletion, Need, Operation, Pause, Properties, Service, Status, Tracked, User};
+pub(crate) use status::{Cleanup, Condition, Deletion, Operation, Pause, Properties, Service, Status, Tracked, User};
 
 /// `svcat --abandon` removes exactly this one.
 pub(crate) const FINALIZER: &str = "kubernetes-incubator/service-catalog";
+
+/// The clients that mean it when they drop the finalizer. `svcat` has no name. Any other is applying a manifest,
+/// whose own list of finalizers replaces the stored one.
+pub(crate) const FINALIZER_EDITORS: [&str; 3] = ["", "kubectl-patch", "kubectl-edit"];
+
+/// The name of a class that admission always refuses, by which a controller learns that the API server reaches it.
+pub(crate) const PROBE: &str = "chandler-admission-probe";
 
 /// The spec of one family of kinds.
 pub(crate) trait Spec {
@@ -102,26 +118,38 @@ impl Reference {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["secretRef"]))]
 pub(crate) struct SecretSource {
+    /// The Secret.
+    #[schemars(with = "shapes::SecretName")]
     pub(crate) secret_ref: Reference,
 }
 
 /// What instances and bindings have in common.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Order {
+    /// The OSB id. Generated if left out.
     #[serde(rename = "externalID")]
     pub(crate) external_id: String,
+    /// Parameters for the broker. Put secret ones in parametersFrom.
+    #[schemars(with = "shapes::FreeForm")]
     pub(crate) parameters: serde_json::Value,
+    /// More parameters. No name may occur twice.
+    #[schemars(length(max = 32))]
     pub(crate) parameters_from: Vec<ParameterSource>,
+    /// Who last changed the spec. Set by admission.
     pub(crate) user_info: Option<User>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(description = "One source.", extend("required" = ["secretKeyRef"]))]
 pub(crate) struct ParameterSource {
+    /// A key of a Secret.
+    #[schemars(with = "shapes::SecretKey")]
     pub(crate) secret_key_ref: Reference,
 }
 

@@ -7,10 +7,11 @@ use std::{
 
 use client_kubernetes::Subject;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Family, Key, is_default, or_default};
+use super::{Family, Key, Reason, is_default, or_default, shapes};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -31,8 +32,15 @@ pub(crate) struct Condition {
     pub(crate) kind: String,
     pub(crate) status: String,
     last_transition_time: Option<Timestamp>,
+    /// Text, since another release or the original controller may have written it.
     pub(crate) reason: String,
     pub(crate) message: String,
+}
+
+impl Condition {
+    pub(crate) fn known_reason(&self) -> Option<Reason> {
+        Reason::named(&self.reason)
+    }
 }
 
 impl<D: Default> Status<D> {
@@ -45,7 +53,7 @@ impl<D: Default> Status<D> {
     }
 
     /// Returns whether anything changed. A `status` of `None` is `Unknown`.
-    pub(crate) fn set(&mut self, kind: &str, status: Option<bool>, reason: &str, message: &str) -> bool {
+    pub(crate) fn set(&mut self, kind: &str, status: Option<bool>, reason: Reason, message: &str) -> bool {
         let status = status.map_or("Unknown", |holds| if holds { "True" } else { "False" });
         let old = self.condition(kind);
         let since = old.filter(|old| old.status == status).and_then(|old| old.last_transition_time);
@@ -53,7 +61,7 @@ impl<D: Default> Status<D> {
             kind: kind.to_owned(),
             status: status.to_owned(),
             last_transition_time: since.or_else(|| Timestamp::from_second(Timestamp::now().as_second()).ok()),
-            reason: reason.to_owned(),
+            reason: reason.name().to_owned(),
             message: message.to_owned(),
         };
         let is_changed = old != Some(&new);
@@ -127,12 +135,14 @@ pub(crate) struct Tracked<D: Default> {
 
 impl<D: Default> Tracked<D> {
     pub(crate) fn end_operation(&mut self) {
-        (self.current_operation, self.operation_start_time) = (Operation::None, None);
+        self.current_operation = Operation::None;
+        self.operation_start_time = None;
         self.stop_polling();
     }
 
     pub(crate) fn stop_polling(&mut self) {
-        (self.async_op_in_progress, self.last_operation) = (false, None);
+        self.async_op_in_progress = false;
+        self.last_operation = None;
     }
 
     /// What the broker has accepted, or else what it is being asked.
@@ -183,7 +193,7 @@ pub(crate) enum Operation {
 
 /// Whether the broker must be told of a deletion.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Need {
+pub(crate) enum Cleanup {
     /// The original controller gave up for good with `Failed`.
     #[serde(alias = "Failed")]
     Required,
@@ -261,14 +271,19 @@ impl Properties {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct User {
+    /// The name.
     pub(crate) username: String,
+    /// The id.
     pub(crate) uid: String,
+    /// The groups.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(crate) groups: Vec<String>,
+    /// What the authenticator added.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    #[schemars(with = "BTreeMap<String, shapes::ExtraValues>")]
     pub(crate) extra: BTreeMap<String, Vec<String>>,
 }
 

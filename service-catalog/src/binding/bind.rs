@@ -1,30 +1,25 @@
 //! Making the next OSB binding, whether it is the first or a successor.
 
-use broker_core::ids;
 use client_osb::{Error, Progress, Reply, Request};
 use jiff::Timestamp;
 
 use super::{BindingWork, progress_condition, receipt, recorded_call, secret, unbind};
 use crate::{
-    api::{BoundInstance, Family, Instance, Need, Operation, Properties, Retired, names, options},
+    api::{BoundInstance, Cleanup, Family, Instance, Operation, Properties, Reason, Retired, digest, names, options},
     instance::{Offer, policy},
-    order::{Call, Parameters},
-    runtime::{Halt, Outcome, Problem, blocked},
+    order::{Call, Parameters, Polled},
+    runtime::{Action, Outcome, ReconcileError, UnmetCondition, blocked, return_if_requeued},
 };
 
-const FAILED: &str = "BindCallFailed";
+const FAILED: Reason = Reason::BindCallFailed;
 const MAX_RETIRED: usize = 32;
-
-pub(super) fn request_digest(properties: &Properties) -> String {
-    ids::digest(format!("{:?}", (&properties.parameter_checksum, &properties.rotation_request)))
-}
 
 pub(super) async fn instance(work: &BindingWork<'_>) -> Outcome<Instance> {
     let key = work.instance();
     work.objects()
         .get(&key)
         .await?
-        .ok_or_else(|| blocked("ReferencesNonexistentInstance", format!("{key} does not exist")))
+        .ok_or_else(|| blocked(Reason::ReferencesNonexistentInstance, format!("{key} does not exist")))
 }
 
 pub(super) fn record_instance(work: &mut BindingWork<'_>, instance: &Instance) {
@@ -39,25 +34,30 @@ pub(super) fn record_instance(work: &mut BindingWork<'_>, instance: &Instance) {
 
 /// The instance and its plan, if they can take this binding now.
 async fn bindable_instance(work: &BindingWork<'_>) -> Outcome<(Instance, Offer)> {
-    let (instance, namespace) = (instance(work).await?, work.namespace().unwrap_or_default());
-    let (key, status) = (instance.key(), &instance.status);
+    let instance = instance(work).await?;
+    let namespace = work.namespace().unwrap_or_default();
+    let key = instance.key();
+    let status = &instance.status;
     policy::check_selected(work.objects(), &instance, namespace).await?;
     if work.exists_at_broker() && work.status.instance.iter().any(|bound| bound.external_id != status.external_id) {
-        return Err(blocked("ReferencesNonexistentInstance", format!("{key} is not the instance that was bound")));
+        return Err(blocked(
+            Reason::ReferencesNonexistentInstance,
+            format!("{key} is not the instance that was bound"),
+        ));
     }
     let is_usable = instance.is_provisioned() && status.service.is_some() && !status.unusable;
     let plan = instance.plans_at_broker().into_iter().next().filter(|_| is_usable);
-    let plan = plan.ok_or_else(|| blocked("ErrorInstanceNotReady", format!("{key} is not ready")))?;
+    let plan = plan.ok_or_else(|| blocked(Reason::ErrorInstanceNotReady, format!("{key} is not ready")))?;
     if instance.is_deleted() && !work.exists_at_broker() {
-        return Err(blocked("ErrorInstanceNotReady", format!("{key} is being deleted")));
+        return Err(blocked(Reason::ErrorInstanceNotReady, format!("{key} is being deleted")));
     }
     if status.async_op_in_progress {
-        return Err(blocked("ErrorAsyncOperationInProgress", format!("an operation on {key} is in progress")));
+        return Err(blocked(Reason::ErrorAsyncOperationInProgress, format!("an operation on {key} is in progress")));
     }
     let offer = Offer::require(work.objects(), &plan).await?;
     match offer.plan.spec.bindable.unwrap_or(offer.class.spec.bindable) {
         true => Ok((instance, offer)),
-        false => Err(blocked("ErrorNonbindableServiceClass", format!("{offer} takes no bindings"))),
+        false => Err(blocked(Reason::ErrorNonbindableServiceClass, format!("{offer} takes no bindings"))),
     }
 }
 
@@ -71,12 +71,16 @@ pub(super) fn asked(work: &BindingWork<'_>, parameters: Option<&Parameters>) -> 
     }
 }
 
-pub(super) async fn start(work: &mut BindingWork<'_>, parameters: Outcome<Parameters>, is_delivered: bool) -> Outcome {
+pub(super) async fn start(
+    work: &mut BindingWork<'_>,
+    parameters: Outcome<Parameters>,
+    is_delivered: bool,
+) -> Outcome<Action> {
     let in_use = work.status.external_properties.clone().filter(|_| work.is_bound());
     let properties = asked(work, parameters.as_ref().ok());
-    let was_refused = work.status.failed_request == request_digest(&properties);
+    let was_refused = work.status.failed_request == digest::bind_request(&properties);
     if was_refused && !work.is_bound() {
-        return Ok(());
+        return Ok(Action::Done);
     }
     if work.status.retired.len() >= MAX_RETIRED {
         return Err(blocked(FAILED, format!("{MAX_RETIRED} earlier bindings are still waiting to be unbound")));
@@ -96,15 +100,16 @@ pub(super) async fn start(work: &mut BindingWork<'_>, parameters: Outcome<Parame
     let id = if is_repeat { work.status.pending_id.clone() } else { next_id(work, &instance).await? };
     record_instance(work, &instance);
     let call = recorded_call(work, &id, properties.user_info.as_ref()).await?;
-    (work.status.pending_id, work.status.in_progress_properties) = (id, Some(properties));
-    (work.status.unbind_status, work.status.maximum_polling_seconds) =
-        (Need::Required, offer.plan.spec.maximum_polling_duration);
+    work.status.pending_id = id;
+    work.status.in_progress_properties = Some(properties);
+    work.status.unbind_status = Cleanup::Required;
+    work.status.maximum_polling_seconds = offer.plan.spec.maximum_polling_duration;
     work.status.clear("Failed");
     work.begin(Operation::Bind);
     work.note(
         progress_condition(work),
         false,
-        "BindingRequestInFlight",
+        Reason::BindingRequestInFlight,
         "Binding request for ServiceBinding in-flight to Broker",
     );
     work.claim().await?;
@@ -119,7 +124,7 @@ pub(super) async fn start(work: &mut BindingWork<'_>, parameters: Outcome<Parame
             receipt::take_over_unseen(work)
         }
         Ok(reply) if reply.progress == Progress::Done && reply.credentials.is_empty() && is_repeat => {
-            abandon_attempt(work, Problem::new(FAILED, "the broker did not give the credentials again")).await
+            abandon_attempt(work, UnmetCondition::new(FAILED, "the broker did not give the credentials again")).await
         }
         Ok(reply) => receipt::receive(work, reply).await,
         Err(error) => take_error(work, &call, &error, is_repeat).await,
@@ -138,7 +143,7 @@ async fn next_id(work: &mut BindingWork<'_>, instance: &Instance) -> Outcome<Str
     if is_shared && !work.objects().allows(order.user_info.as_ref(), "adopt", &work.key()).await? {
         let kind = Family::Instance.cluster_wide().name();
         return Err(blocked(
-            "AdoptionRefused",
+            Reason::AdoptionRefused,
             format!("giving an externalID for a {kind}'s binding needs the verb adopt"),
         ));
     }
@@ -170,8 +175,9 @@ async fn send(work: &BindingWork<'_>, call: &Call, request: &Request, is_retriev
     call.client.create(&call.target, request).await
 }
 
-async fn take_error(work: &mut BindingWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome {
-    let (problem, may_predate) = (work.problem(call, FAILED, error), work.status.may_predate);
+async fn take_error(work: &mut BindingWork<'_>, call: &Call, error: &Error, is_repeat: bool) -> Outcome<Action> {
+    let problem = work.failed_call(call, FAILED, error);
+    let may_predate = work.status.may_predate;
     if error.has_status(409) && may_predate && work.is_flagged(options::ADOPT) {
         return receipt::take_over_unseen(work);
     }
@@ -188,32 +194,36 @@ async fn take_error(work: &mut BindingWork<'_>, call: &Call, error: &Error, is_r
         work.status.end_operation();
     } else if error.is_final() || (did_nothing && !is_repeat) {
         work.status.end_operation();
-        (work.status.pending_id, work.status.in_progress_properties) = (String::new(), None);
-        unbind::update_need(work);
+        work.status.pending_id = String::new();
+        work.status.in_progress_properties = None;
+        unbind::update_unbind_status(work);
     }
-    Err(Halt::Blocked(problem))
+    Err(ReconcileError::Blocked(problem))
 }
 
-pub(super) async fn resume(work: &mut BindingWork<'_>) -> Outcome {
-    let (id, user) = (work.status.pending_id.clone(), work.spec.order.user_info.clone());
+pub(super) async fn resume(work: &mut BindingWork<'_>) -> Outcome<Action> {
+    let id = work.status.pending_id.clone();
+    let user = work.spec.order.user_info.clone();
     let call = recorded_call(work, &id, user.as_ref()).await?;
     follow(work, &call).await
 }
 
-async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome {
+async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome<Action> {
     let token = work.status.last_operation.clone();
-    let problem = match work.follow(call, false, (progress_condition(work), "Binding")).await? {
-        _ if work.is_deleted() => return Ok(()),
-        Err(failure) => Problem::new(FAILED, failure.message),
-        Ok(()) => match call.client.fetch(&call.target).await {
+    let problem = match work.follow(call, false, (progress_condition(work), Reason::Binding)).await? {
+        Polled::Running(wait) => return Ok(Action::requeue(wait)),
+        _ if work.is_deleted() => return Ok(Action::Done),
+        Polled::Failed(failure) => UnmetCondition::new(FAILED, failure.message),
+        Polled::Succeeded => match call.client.fetch(&call.target).await {
             Ok(Some(reply)) => return receipt::receive(work, reply).await,
-            Ok(None) => {
-                Problem::new("FetchingBindingFailed", "the broker finished the binding and then did not show it")
-            }
-            Err(error @ Error::TooLarge { .. }) => work.problem(call, "FetchingBindingFailed", &error),
+            Ok(None) => UnmetCondition::new(
+                Reason::FetchingBindingFailed,
+                "the broker finished the binding and then did not show it",
+            ),
+            Err(error @ Error::TooLarge { .. }) => work.failed_call(call, Reason::FetchingBindingFailed, &error),
             Err(error) => {
                 work.start_polling(token).await?;
-                return Err(Halt::Blocked(work.problem(call, "FetchingBindingFailed", &error)));
+                return Err(ReconcileError::Blocked(work.failed_call(call, Reason::FetchingBindingFailed, &error)));
             }
         },
     };
@@ -222,22 +232,24 @@ async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome {
 }
 
 /// A first bind stops here. A rotation goes on as a plain bind, since the application depends on it.
-pub(super) fn refuse(work: &mut BindingWork<'_>, problem: &Problem) {
-    let request = work.status.in_progress_properties.as_ref().map(request_digest).unwrap_or_default();
+pub(super) fn refuse(work: &mut BindingWork<'_>, problem: &UnmetCondition) {
+    let request = work.status.in_progress_properties.as_ref().map(digest::bind_request).unwrap_or_default();
     match work.is_bound() {
-        true => work.status.failed_request = request,
-        false => work.give_up(request, "ServiceBindingReturnedFailure", &problem.message),
+        true => work.status.failed_request = request.into(),
+        false => work.give_up(request, Reason::ServiceBindingReturnedFailure, &problem.message),
     }
 }
 
 /// Unbinds what a failed bind may have left. The next attempt will have a new id.
-pub(super) async fn abandon_attempt(work: &mut BindingWork<'_>, problem: Problem) -> Outcome {
+pub(super) async fn abandon_attempt(work: &mut BindingWork<'_>, problem: UnmetCondition) -> Outcome<Action> {
     let orphan = Retired::due_now(std::mem::take(&mut work.status.pending_id));
-    work.show(&Problem { condition: progress_condition(work), ..problem.clone() });
+    work.show(&UnmetCondition { condition: progress_condition(work), ..problem.clone() });
     work.status.end_operation();
     work.status.retired.insert(0, orphan);
-    (work.status.in_progress_properties, work.status.first_id_spent) = (None, true);
+    work.status.in_progress_properties = None;
+    work.status.first_id_spent = true;
     work.status.orphan_mitigation_in_progress = true;
-    work.achieve(unbind::MITIGATION, "ServiceBindingNeedsOrphanMitigation", &problem.message);
-    unbind::retire(work).await.and(Err(Halt::Blocked(problem)))
+    work.achieve(unbind::MITIGATION, Reason::ServiceBindingNeedsOrphanMitigation, &problem.message);
+    return_if_requeued!(unbind::retire(work).await?);
+    Err(ReconcileError::Blocked(problem))
 }

@@ -12,12 +12,11 @@ use serde_json::Value;
 
 use super::{BindingWork, bind, recorded_call};
 use crate::{
-    api::{Class, Family, Instance, Key, Transform, options},
+    api::{Class, Family, Instance, Key, Reason, Transform, options},
     instance::policy,
-    runtime::{Halt, Outcome, blocked, vault},
+    runtime::{Action, Outcome, ReconcileError, blocked, copies},
 };
 
-pub(super) const UNDELIVERABLE: &str = "ErrorInjectingBindResult";
 const MAX_KEY_LENGTH: usize = 253;
 const MAX_SECRET_BYTES: usize = 1 << 20;
 
@@ -25,7 +24,7 @@ pub(super) type Entries = BTreeMap<String, ByteString>;
 
 /// What the broker handed out for one OSB binding.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Kept {
+pub(super) struct StoredCredentials {
     pub(super) id: String,
     pub(super) credentials: Values,
     /// Instead of `credentials`, when only the finished Secret was ever seen.
@@ -37,9 +36,10 @@ pub(super) struct Kept {
     pub(super) is_renewal: bool,
 }
 
-impl Kept {
+impl StoredCredentials {
     pub(super) fn new(id: &str, reply: Reply) -> Self {
-        let (renew_before, expires_at) = (reply.expiry.renew_before, reply.expiry.expires_at);
+        let renew_before = reply.expiry.renew_before;
+        let expires_at = reply.expiry.expires_at;
         Self { id: id.to_owned(), credentials: reply.credentials, renew_before, expires_at, ..Self::default() }
     }
 
@@ -49,44 +49,47 @@ impl Kept {
 
     pub(super) async fn store(self, work: &mut BindingWork<'_>) -> Outcome<Self> {
         work.redactor.add_values(&self.credentials);
-        vault::keep(work.context, work, &self).await.map(|()| self)
+        copies::keep(work.context, work, &self).await.map(|()| self)
     }
 }
 
 /// Reads the credentials in use from the broker again, if it offers that.
-pub(super) async fn fetch(work: &mut BindingWork<'_>) -> Outcome<Option<Kept>> {
+pub(super) async fn fetch(work: &mut BindingWork<'_>) -> Outcome<Option<StoredCredentials>> {
     let service = work.recorded_service()?;
     let class: Option<Class> =
         work.objects().get(&service.key(Family::Class, work.namespace(), &service.class)).await?;
     if !class.is_some_and(|class| class.spec.binding_retrievable) {
         return Ok(None);
     }
-    let (id, user) = (work.status.external_id.clone(), work.spec.order.user_info.clone());
+    let id = work.status.external_id.clone();
+    let user = work.spec.order.user_info.clone();
     let call = recorded_call(work, &id, user.as_ref()).await?;
     match call.client.fetch(&call.target).await {
-        Ok(Some(reply)) if !reply.credentials.is_empty() => Kept::new(&id, reply).store(work).await.map(Some),
+        Ok(Some(reply)) if !reply.credentials.is_empty() => {
+            StoredCredentials::new(&id, reply).store(work).await.map(Some)
+        }
         Ok(_) => Ok(None),
-        Err(error) => Err(Halt::Blocked(work.problem(&call, "FetchingBindingFailed", &error))),
+        Err(error) => Err(ReconcileError::Blocked(work.failed_call(&call, Reason::FetchingBindingFailed, &error))),
     }
 }
 
 /// An update of the instance may have changed the credentials.
-pub(super) async fn refresh(work: &mut BindingWork<'_>) -> Outcome {
+pub(super) async fn refresh(work: &mut BindingWork<'_>) -> Outcome<Action> {
     let (Some::<Instance>(instance), Some(seen)) = (work.objects().get(&work.instance()).await?, &work.status.instance)
     else {
-        return Ok(());
+        return Ok(Action::Done);
     };
     if instance.status.external_id != seen.external_id || instance.status.revision == seen.revision {
-        return Ok(());
+        return Ok(Action::Done);
     }
     policy::check_selected(work.objects(), &instance, work.namespace().unwrap_or_default()).await?;
     if fetch(work).await?.is_none() {
         let advice = format!("set the annotation {} for new ones", options::ROTATE);
         let message = format!("The instance was updated and its broker cannot show credentials again; {advice}");
-        work.tell(true, "CredentialsMayBeStale", &message);
+        work.tell(true, Reason::CredentialsMayBeStale, &message);
     }
     bind::record_instance(work, &instance);
-    Err(Halt::Later(std::time::Duration::ZERO))
+    Ok(Action::requeue(std::time::Duration::ZERO))
 }
 
 /// A value is JSON for as long as it can be, so that a JSONPath can look inside it.
@@ -115,7 +118,7 @@ fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-pub(super) async fn entries(work: &BindingWork<'_>, kept: Kept) -> Outcome<Entries> {
+pub(super) async fn entries(work: &BindingWork<'_>, kept: StoredCredentials) -> Outcome<Entries> {
     if let Some(entries) = kept.entries {
         return Ok(entries);
     }
@@ -133,7 +136,7 @@ pub(super) async fn entries(work: &BindingWork<'_>, kept: Kept) -> Outcome<Entri
             Some(key) => {
                 items.extend(read_source(work, &key).await?.into_iter().map(|(key, it)| (key, Item::Bytes(it.0))))
             }
-            None => apply(transform, &mut items).map_err(|cause| blocked(UNDELIVERABLE, cause))?,
+            None => apply(transform, &mut items).map_err(|cause| blocked(Reason::ErrorInjectingBindResult, cause))?,
         }
     }
     Ok(with_legal_keys(items))
@@ -143,10 +146,13 @@ pub(super) async fn entries(work: &BindingWork<'_>, kept: Kept) -> Outcome<Entri
 async fn read_source(work: &BindingWork<'_>, key: &Key) -> Outcome<Entries> {
     let is_foreign = key.namespace.as_deref() != work.namespace();
     if is_foreign && !work.objects().allows(work.spec.order.user_info.as_ref(), "get", key).await? {
-        return Err(blocked(UNDELIVERABLE, format!("the binding's user may not read {key}")));
+        return Err(blocked(Reason::ErrorInjectingBindResult, format!("the binding's user may not read {key}")));
     }
     let secret: Option<Secret> = work.objects().get(key).await?;
-    Ok(secret.ok_or_else(|| blocked(UNDELIVERABLE, format!("{key} does not exist")))?.data.unwrap_or_default())
+    Ok(secret
+        .ok_or_else(|| blocked(Reason::ErrorInjectingBindResult, format!("{key} does not exist")))?
+        .data
+        .unwrap_or_default())
 }
 
 fn apply(transform: &Transform, items: &mut BTreeMap<String, Item>) -> Result<(), String> {
@@ -173,7 +179,8 @@ fn apply(transform: &Transform, items: &mut BTreeMap<String, Item>) -> Result<()
 }
 
 fn render(template: &str, items: &BTreeMap<String, Item>) -> Result<String, String> {
-    let (root, mut rendered) = (items.iter().map(|(key, item)| (key, item.json())).collect(), String::new());
+    let root = items.iter().map(|(key, item)| (key, item.json())).collect();
+    let mut rendered = String::new();
     for part in format_jsonpath::evaluate(template, &root).map_err(|error| error.to_string())? {
         match part {
             Part::Text(literal) => rendered += literal,

@@ -5,13 +5,13 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 use super::{
-    BindingWork, NO_CREDENTIALS,
-    credentials::{self, Kept, UNDELIVERABLE},
+    BindingWork,
+    credentials::{self, StoredCredentials},
     rotation,
 };
 use crate::{
-    api::options,
-    runtime::{Outcome, Problem, blocked, vault},
+    api::{Reason, options},
+    runtime::{Outcome, UnmetCondition, blocked, copies},
 };
 
 /// An owner is known by its name, because a restore gives it a new uid.
@@ -28,43 +28,53 @@ fn is_own(work: &BindingWork, secret: &Secret) -> bool {
 /// The Secret, if it exists. Fails if the name is another's.
 pub(super) async fn existing(work: &BindingWork<'_>) -> Outcome<Option<Secret>> {
     match work.objects().get(&work.secret()).await? {
-        Some(secret) if !is_own(work, &secret) => {
-            Err(blocked(UNDELIVERABLE, format!("{} exists and does not belong to this binding", work.secret())))
-        }
+        Some(secret) if !is_own(work, &secret) => Err(blocked(
+            Reason::ErrorInjectingBindResult,
+            format!("{} exists and does not belong to this binding", work.secret()),
+        )),
         secret => Ok(secret),
     }
 }
 
 /// Makes the Secret hold the credentials in use. Returns false if nobody has them any more.
-pub(super) async fn deliver(work: &mut BindingWork<'_>, kept: Option<Kept>) -> Outcome<bool> {
-    let (existing, id) = (existing(work).await?, work.status.external_id.clone());
+pub(super) async fn deliver(work: &mut BindingWork<'_>, kept: Option<StoredCredentials>) -> Outcome<bool> {
+    let existing = existing(work).await?;
+    let id = work.status.external_id.clone();
     let kept = match (kept.filter(|kept| kept.id == id), &existing) {
         (Some(kept), _) => Some(kept),
         (None, Some(secret)) => {
-            let kept = Kept { id, entries: Some(secret.data.clone().unwrap_or_default()), ..Default::default() };
-            vault::keep(work.context, work, &kept).await.map(|()| Some(kept))?
+            let kept =
+                StoredCredentials { id, entries: Some(secret.data.clone().unwrap_or_default()), ..Default::default() };
+            copies::keep(work.context, work, &kept).await.map(|()| Some(kept))?
         }
         (None, None) => credentials::fetch(work).await?,
     };
     let Some(kept) = kept else {
-        work.note("Ready", false, UNDELIVERABLE, "the Secret is gone and the broker cannot show its credentials again");
+        work.note(
+            "Ready",
+            false,
+            Reason::ErrorInjectingBindResult,
+            "the Secret is gone and the broker cannot show its credentials again",
+        );
         return Ok(false);
     };
     if kept.is_empty() {
-        work.show(&Problem::new(NO_CREDENTIALS, "the broker gave no credentials"));
+        work.show(&UnmetCondition::new(Reason::NoCredentials, "the broker gave no credentials"));
         return Ok(false);
     }
     let entries = credentials::entries(work, kept).await?;
     if write(work, existing, entries).await? && work.status.is("Ready") {
-        work.tell(false, "SecretWritten", &format!("{} was brought up to date", work.secret()));
+        work.tell(false, Reason::SecretWritten, &format!("{} was brought up to date", work.secret()));
     }
-    let (order, schedule) = (work.spec.order.clone(), rotation::schedule(work)?);
+    let order = work.spec.order.clone();
+    let schedule = rotation::schedule(work)?;
     for old in work.status.retired.iter_mut().filter(|old| old.unbind_at.is_none() && !old.is_duplicate) {
         old.unbind_at = Some(schedule.end_of_overlap(Timestamp::now(), old.expires_at));
     }
-    (work.status.binding, work.status.reconciled_generation) = (json!({"name": work.secret().name}), work.generation());
+    work.status.binding = json!({"name": work.secret().name});
+    work.status.reconciled_generation = work.generation();
     if work.status.expires_at.is_none_or(|end| end > Timestamp::now()) {
-        work.achieve("Ready", "InjectedBindResult", "Injected bind result");
+        work.achieve("Ready", Reason::InjectedBindResult, "Injected bind result");
     }
     work.publish_id(&order).await?;
     work.save().await.map(|()| true)
@@ -72,7 +82,9 @@ pub(super) async fn deliver(work: &mut BindingWork<'_>, kept: Option<Kept>) -> O
 
 /// Returns whether anything was written.
 async fn write(work: &BindingWork<'_>, existing: Option<Secret>, entries: credentials::Entries) -> Outcome<bool> {
-    let (key, kind, objects) = (work.secret(), work.key().kind().resource(), work.objects());
+    let key = work.secret();
+    let kind = work.key().kind().resource();
+    let objects = work.objects();
     let is_current = |secret: &Secret| {
         secret.data.as_ref().map_or(entries.is_empty(), |data| *data == entries)
             && secret.metadata.owner_references.iter().flatten().any(|owner| owner.uid == work.uid())
@@ -100,8 +112,10 @@ async fn write(work: &BindingWork<'_>, existing: Option<Secret>, entries: creden
     };
     match written {
         Ok(true) => Ok(true),
-        Ok(false) => Err(blocked(UNDELIVERABLE, format!("{key} was just made by someone else"))),
-        Err(error) if error.is_refusal() => Err(blocked(UNDELIVERABLE, work.redactor.redact(&error.to_string()))),
+        Ok(false) => Err(blocked(Reason::ErrorInjectingBindResult, format!("{key} was just made by someone else"))),
+        Err(error) if error.is_refusal() => {
+            Err(blocked(Reason::ErrorInjectingBindResult, work.redactor.redact(&error.to_string())))
+        }
         Err(error) => Err(error.into()),
     }
 }

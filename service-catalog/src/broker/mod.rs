@@ -1,24 +1,21 @@
-//! Brokers: reaching them, and mirroring their catalogs as classes and plans.
+//! Brokers: mirroring their catalogs as classes and plans.
 
-mod connection;
 mod mirror;
-mod reach;
 mod removal;
 mod restrictions;
-mod territory;
 
 use std::time::Duration;
 
-use client_osb::{Catalog, VERSIONS};
-pub(crate) use connection::{Connections, connect, parse_url};
+use client_osb::Catalog;
 use jiff::Timestamp;
-pub(crate) use removal::clear_up;
-pub(crate) use restrictions::Restrictions;
 
 use crate::{
-    api::{BrokerDetails, BrokerSpec, options},
-    runtime::{Halt, Outcome, Problem, Work, blocked, listed},
+    api::{BrokerDetails, BrokerSpec, Reason, options},
+    runtime::{Action, Outcome, ReconcileError, UnmetCondition, Work, blocked, connection, listed},
 };
+
+pub(crate) use removal::clear_up;
+pub(crate) use restrictions::Restrictions;
 
 type BrokerWork<'a> = Work<'a, BrokerSpec, BrokerDetails>;
 
@@ -32,28 +29,29 @@ const CLUSTER_LIMITS: Limits = Limits { bytes: 32 << 20, entries: 50_000 };
 const NAMESPACE_LIMITS: Limits = Limits { bytes: 8 << 20, entries: 3_000 };
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(crate) async fn reconcile(work: &mut BrokerWork<'_>) -> Outcome {
+pub(crate) async fn reconcile(work: &mut BrokerWork<'_>) -> Outcome<Action> {
     if work.is_deleted() {
         let hold = match removal::delete_broker(work).await {
-            Err(Halt::Blocked(hold)) => Problem { condition: "Deleted", ..hold },
+            Err(ReconcileError::Blocked(hold)) => UnmetCondition { condition: "Deleted", ..hold },
             ended => return ended,
         };
         // Its instances still need their plans, and may need a newer version before they can go.
         work.show(&hold);
         work.save().await?;
-        return serve(work).await.and(Err(Halt::Blocked(hold)));
+        return serve(work).await.and(Err(ReconcileError::Blocked(hold)));
     }
     work.restore_finalizer().await?;
-    serve(work).await
+    serve(work).await?;
+    Ok(Action::Done)
 }
 
 async fn serve(work: &mut BrokerWork<'_>) -> Outcome {
     work.status.observed_generation = work.generation();
     let outcome = relist(work).await;
-    if let Err(Halt::Blocked(problem)) = &outcome {
+    if let Err(ReconcileError::Blocked(problem)) = &outcome {
         let since = *work.status.operation_start_time.get_or_insert_with(Timestamp::now);
         if Timestamp::now().duration_since(since).unsigned_abs() > work.context.settings.operation_timeout {
-            work.note("Failed", true, "ErrorReconciliationRetryTimeout", &problem.message);
+            work.note("Failed", true, Reason::ErrorReconciliationRetryTimeout, &problem.message);
         }
     }
     outcome
@@ -79,8 +77,10 @@ async fn relist(work: &mut BrokerWork<'_>) -> Outcome {
         if let Some(catalog) = catalog {
             store(work, catalog).await?;
         }
-        (work.status.reconciled_generation, work.status.secret_version) = (work.generation(), login.version);
-        (work.status.last_catalog_retrieval_time, work.status.operation_start_time) = (Some(Timestamp::now()), None);
+        work.status.reconciled_generation = work.generation();
+        work.status.secret_version = login.version;
+        work.status.last_catalog_retrieval_time = Some(Timestamp::now());
+        work.status.operation_start_time = None;
         work.status.clear("Failed");
         next = next_relist(work)?;
     }
@@ -93,7 +93,7 @@ async fn relist(work: &mut BrokerWork<'_>) -> Outcome {
 
 fn next_relist(work: &BrokerWork) -> Outcome<Option<Timestamp>> {
     let given = work.spec.relist_duration.as_deref().map(|text| options::duration("spec.relistDuration", text));
-    let interval = given.transpose().map_err(|cause| blocked("ErrorFetchingCatalog", cause))?;
+    let interval = given.transpose().map_err(|cause| blocked(Reason::ErrorFetchingCatalog, cause))?;
     let interval = interval.unwrap_or(work.context.settings.relist_interval).max(SHORTEST_INTERVAL);
     let last = work.status.last_catalog_retrieval_time.filter(|_| work.spec.relist_behavior != "Manual");
     Ok(last.and_then(|last| last.checked_add(interval).ok()))
@@ -112,26 +112,20 @@ async fn fetch(
     work.give_up_turn();
     login.hide_from(&mut work.redactor);
     let client = work.context.connections.client(work.context, work, login).await?.with_refresh(wants_refresh);
-    let mut result = Ok(None);
-    for version in VERSIONS {
-        result = client.clone().with_version(version).catalog(etag, limits(work).bytes).await;
-        match &result {
-            Ok(_) => work.status.osb_version = version.to_owned(),
-            Err(error) if error.has_status(412) => continue,
-            Err(_) => {}
-        }
-        break;
-    }
-    result.map_err(|error| {
-        let problem = Problem::new("ErrorFetchingCatalog", work.redactor.redact(&error.to_string()));
-        Halt::Blocked(Problem { retry_after: error.retry_after(), ..problem })
-    })
+    let fetched = client.negotiate_catalog(etag, limits(work).bytes).await;
+    let (version, catalog) = fetched.map_err(|error| {
+        let problem = UnmetCondition::new(Reason::ErrorFetchingCatalog, work.redactor.redact(&error.to_string()));
+        ReconcileError::Blocked(UnmetCondition { retry_after: error.retry_after(), ..problem })
+    })?;
+    work.status.osb_version = version.to_owned();
+    Ok(catalog)
 }
 
 async fn store(work: &mut BrokerWork<'_>, mut catalog: Catalog) -> Outcome {
-    let unusable = |cause| blocked("ErrorSyncingCatalog", cause);
+    let unusable = |cause| blocked(Reason::ErrorSyncingCatalog, cause);
     Restrictions::parse(work).map_err(unusable)?.apply(&mut catalog.offerings);
-    let (count, limit) = (catalog.offerings.iter().map(|it| 1 + it.plans.len()).sum::<usize>(), limits(work).entries);
+    let count = catalog.offerings.iter().map(|it| 1 + it.plans.len()).sum::<usize>();
+    let limit = limits(work).entries;
     if count > limit {
         return Err(unusable(format!("the catalog has {count} classes and plans, and the limit is {limit}")));
     }
@@ -144,6 +138,6 @@ async fn store(work: &mut BrokerWork<'_>, mut catalog: Catalog) -> Outcome {
     if !skipped.is_empty() {
         message += &format!(" Left out: {}.", work.redactor.redact(&listed(&skipped)));
     }
-    work.achieve("Ready", "FetchedCatalog", &message);
+    work.achieve("Ready", Reason::FetchedCatalog, &message);
     Ok(())
 }

@@ -13,13 +13,10 @@ use tokio::time::{Instant, sleep};
 use super::{Authority, PAUSE};
 use crate::{
     Settings, Webhook,
-    admission::FINALIZER_EDITORS,
-    api::{FINALIZER, Family, Kind, options},
+    api::{FINALIZER, FINALIZER_EDITORS, Family, Kind, PROBE, options},
     runtime::{Context, MANAGER},
 };
 
-/// The name of a class that admission answers for by refusing it with this same word.
-pub(crate) const PROBE: &str = "chandler-admission-probe";
 pub(super) const PATH: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/chandler-catalog";
 pub(super) const ORDERED: [Family; 3] = [Family::Broker, Family::Instance, Family::Binding];
 const REPAIR_INTERVAL: Duration = Duration::from_secs(30);
@@ -100,7 +97,8 @@ pub(super) fn configuration(settings: &Settings, authority: &Authority) -> Value
 }
 
 pub(crate) async fn announce(context: &Context, authority: &Authority) -> Result<(), Fault> {
-    let (objects, settings) = (&context.objects, &context.settings);
+    let objects = &context.objects;
+    let settings = &context.settings;
 
     let kind = Family::Class.cluster_wide();
     let probe = json!({
@@ -123,12 +121,13 @@ pub(crate) async fn announce(context: &Context, authority: &Authority) -> Result
             applied => applied.during("registering admission")?,
         }
         let answer = objects.post("probing".to_owned(), format!("{}?dryRun=All", kind.path(None)), &probe).await;
-        let cause =
-            answer.err().map(|error| error.to_string().replace(&authority.token("entries"), "...")).unwrap_or_default();
-        if cause.ends_with(&format!("denied the request: {PROBE}")) {
+        // Admission refuses it with 400. Past admission its empty spec gets 422, and an unreachable webhook gives 500.
+        if answer.as_ref().is_err_and(|error| error.has_code(400)) {
             return Ok(());
         }
         if Instant::now() > deadline {
+            let cause = answer.err().map(|error| error.to_string()).unwrap_or_default();
+            let cause = cause.replace(&authority.token("entries"), "...");
             let advice = "give an address that it can reach with --webhook-url";
             return Err(Fault::new(format!("the API server cannot reach admission at {place}; {advice} ({cause})")));
         }

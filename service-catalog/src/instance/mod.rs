@@ -12,32 +12,31 @@ mod upgrade;
 
 use std::collections::BTreeSet;
 
-use broker_core::ids;
-use client_osb::{Target, hiding};
-pub(crate) use offer::Offer;
-use policy::Holding;
+use client_osb::Target;
+use ordering::hiding;
+use policy::Usage;
 use tokio::sync::MutexGuard;
-pub(crate) use update::{MAY_REMAIN, RAN_NOTHING};
-pub(crate) use upgrade::UPGRADE_FAILED;
 
 use crate::{
-    api::{Family, Instance, InstanceDetails, InstanceSpec, Operation, Properties, Tracked, User},
+    api::{Family, Instance, InstanceDetails, InstanceSpec, Operation, Properties, Reason, Tracked, User},
     order::{Call, Parameters},
-    runtime::{Outcome, Problem, Work, blocked},
+    runtime::{Action, Outcome, UnmetCondition, Work, blocked, return_if_requeued},
 };
+
+pub(crate) use offer::Offer;
 
 type InstanceWork<'a> = Work<'a, InstanceSpec, Tracked<InstanceDetails>>;
 
 /// What the spec asks the broker for.
-struct Wish {
+struct Desired {
     offer: Offer,
     parameters: Parameters,
     properties: Properties,
     /// Why the upgrade that has just been asked for cannot be sent.
-    refusal: Option<Problem>,
+    refusal: Option<UnmetCondition>,
 }
 
-pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome {
+pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome<Action> {
     // They are read first because even a poll's answer may quote them.
     let order = work.spec.order.clone();
     let parameters = work.gather(&order).await;
@@ -55,12 +54,12 @@ pub(crate) async fn reconcile(work: &mut InstanceWork<'_>) -> Outcome {
     if work.status.orphan_mitigation_in_progress {
         return deprovision::resume_mitigation(work, parameters.ok()).await;
     }
-    finish_operation(work).await?;
+    return_if_requeued!(finish_operation(work).await?);
     work.status.observed_generation = work.generation();
-    let wish = Wish::read(work, parameters?).await?;
-    work.mark("labels", wish.offer.labels()).await?;
+    let desired = Desired::read(work, parameters?).await?;
+    work.mark("labels", desired.offer.labels()).await?;
     work.publish_id(&order).await?;
-    if work.is_provisioned() { update::converge(work, wish).await } else { provision::start(work, wish).await }
+    if work.is_provisioned() { update::converge(work, desired).await } else { provision::start(work, desired).await }
 }
 
 /// Whether the broker has accepted a provision or an update, and has not been seen to end it.
@@ -73,9 +72,9 @@ fn is_being_made(instance: &Instance) -> bool {
 }
 
 /// Follows a provision or an update that the broker has accepted.
-async fn finish_operation(work: &mut InstanceWork<'_>) -> Outcome {
+async fn finish_operation(work: &mut InstanceWork<'_>) -> Outcome<Action> {
     if !is_being_made(work) {
-        return Ok(());
+        return Ok(Action::Done);
     }
     let user = work.status.in_progress_properties.as_ref().and_then(|sent| sent.user_info.clone());
     let call = recorded_call(work, user.as_ref()).await?;
@@ -103,23 +102,11 @@ async fn owner(work: &InstanceWork<'_>) -> Outcome<(String, String)> {
     let cluster_id = &work.context.cluster_id;
     let Some(name) = context_namespace(work) else { return Ok((cluster_id.clone(), cluster_id.clone())) };
     let namespace =
-        work.objects().namespace(name).await.map_err(|it| blocked("ErrorFindingNamespaceForInstance", it))?;
+        work.objects().namespace(name).await.map_err(|it| blocked(Reason::ErrorFindingNamespaceForInstance, it))?;
     Ok((cluster_id.clone(), namespace.uid.unwrap_or_default()))
 }
 
-/// Tells requests apart, so that one that failed is sent again only when the user changes something.
-fn request_digest(properties: &Properties) -> String {
-    ids::digest(format!("{}/{}", change_digest(properties), properties.update_requests))
-}
-
-fn change_digest(properties: &Properties) -> String {
-    ids::digest(format!(
-        "{:?}",
-        (properties.plan_id(), &properties.parameter_checksum, &properties.maintenance_version)
-    ))
-}
-
-impl Wish {
+impl Desired {
     async fn read(work: &mut InstanceWork<'_>, parameters: Parameters) -> Outcome<Self> {
         let offer = Offer::of_instance(work.objects(), work).await?;
         let is_new = !work.exists_at_broker() && work.status.current_operation == Operation::None;
@@ -147,13 +134,14 @@ impl Wish {
 
     /// Checks the access policies. Until the guard is dropped, no other instance is counted against a limit.
     async fn permit<'a>(&self, work: &mut InstanceWork<'a>) -> Outcome<Option<MutexGuard<'a, ()>>> {
-        let (limits, mut guard) = (policy::limits(work.objects(), work, &self.offer).await?, None);
+        let limits = policy::limits(work.objects(), work, &self.offer).await?;
+        let mut guard = None;
         if !limits.is_empty() {
             policy::check_not_abandoned(work.objects(), work).await?;
             guard = Some(work.context.counting.lock().await);
             let others: Vec<_> =
-                policy::others(work.objects(), work, &limits).await?.iter().map(Holding::at_broker).collect();
-            policy::check_room(work.objects(), work, &limits, &others).await?;
+                policy::others(work.objects(), work, &limits).await?.iter().map(Usage::at_broker).collect();
+            policy::check_limits(work.objects(), work, &limits, &others).await?;
         }
         work.status.limited = !limits.is_empty() || (work.status.limited && work.exists_at_broker());
         let groups: BTreeSet<_> = work.status.ordering_groups.iter().chain(work.spec.order.groups()).cloned().collect();

@@ -5,15 +5,15 @@ pub(crate) mod log;
 mod operation;
 mod parameters;
 
-pub(crate) use deletion::{ADOPTABLE, Departure, Interruption, deleting_user, departure};
-pub(crate) use operation::{Call, Failure};
+pub(crate) use deletion::{ADOPTABLE, DeletionMode, Interruption, deleting_user, deletion_mode};
+pub(crate) use operation::{Call, Failure, Polled};
 pub(crate) use parameters::Parameters;
 
 use broker_core::Values;
 use serde::Serialize;
 
 use crate::{
-    api::{Operation, Order, Spec, Tracked, names, options},
+    api::{Operation, Order, Reason, Spec, Tracked, digest::Digest, names, options},
     runtime::{Outcome, Work, blocked},
 };
 
@@ -24,7 +24,8 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         let key = self.key();
         let mut parameters =
             Parameters::gather(self.objects(), order, key.namespace.as_deref(), &mut self.redactor).await?;
-        let (exact, is_new) = (parameters.properties().parameter_checksum, self.status.conditions.is_empty());
+        let exact = parameters.properties().parameter_checksum;
+        let is_new = self.status.conditions.is_empty();
         let inherited = self.status.inherited_parameters.take().or((!is_new).then(|| exact.clone()));
         let inherited = inherited.filter(|inherited| *inherited == exact);
         parameters.is_checksum_rounded = inherited.is_some() || exact.is_empty();
@@ -38,7 +39,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
         // Only the original leaves an operation without a recorded id, and it did not note who chose the id.
         self.status.may_predate = is_supplied || self.status.current_operation != Operation::None;
         let id = self.annotation(options::CURRENT_ID).filter(|_| is_supplied).unwrap_or(&order.external_id);
-        names::check_id(id).map_err(|cause| blocked("InvalidExternalID", cause))?;
+        names::check_id(id).map_err(|cause| blocked(Reason::InvalidExternalID, cause))?;
         self.context.check_unique(id, &self.key()).await.map(|()| id.to_owned())
     }
 
@@ -52,8 +53,8 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
     }
 
     /// Stops work on a request until the user makes another.
-    pub(crate) fn give_up(&mut self, request: String, reason: &str, message: &str) {
-        self.status.failed_request = request;
+    pub(crate) fn give_up(&mut self, request: Digest, reason: Reason, message: &str) {
+        self.status.failed_request = request.into();
         self.note("Failed", true, reason, message);
     }
 

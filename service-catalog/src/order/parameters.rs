@@ -3,17 +3,15 @@
 use std::collections::BTreeSet;
 
 use broker_core::{Redactor, Values, ids};
-use client_osb::{
-    ParameterChanges,
-    hiding::{self, REDACTED},
-};
+use client_osb::ParameterChanges;
 use format_json::{entries, is_reserved, rounded};
 use k8s_openapi::api::core::v1::Secret;
+use ordering::hiding::{self, REDACTED};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    api::{Order, Properties},
+    api::{Order, Properties, Reason},
     runtime::{Objects, Outcome, blocked},
 };
 
@@ -37,12 +35,13 @@ impl Parameters {
         namespace: Option<&str>,
         redactor: &mut Redactor,
     ) -> Outcome<Self> {
-        let mistake = |cause: String| blocked("ErrorWithParameters", cause);
+        let mistake = |cause: String| blocked(Reason::ErrorWithParameters, cause);
         let mut parameters = Self::default();
         parameters.values.0 = order.parameters.as_object().cloned().unwrap_or_default();
         Self::check_depth(&parameters.values)?;
         for reference in order.parameters_from.iter().map(|source| &source.secret_key_ref) {
-            let (key, entry) = (reference.secret(namespace), &reference.key);
+            let key = reference.secret(namespace);
+            let entry = &reference.key;
             let secret: Secret = objects.get(&key).await?.ok_or_else(|| mistake(format!("{key} does not exist")))?;
             parameters.salt += secret.metadata.uid.as_deref().unwrap_or_default();
             let text = secret.data.unwrap_or_default().remove(entry);
@@ -67,7 +66,7 @@ impl Parameters {
         if values.0.values().all(|value| fits(value, MAX_DEPTH)) {
             return Ok(());
         }
-        Err(blocked("ErrorWithParameters", format!("a parameter is nested more than {MAX_DEPTH} levels deep")))
+        Err(blocked(Reason::ErrorWithParameters, format!("a parameter is nested more than {MAX_DEPTH} levels deep")))
     }
 
     pub(crate) fn with_defaults(mut self, defaults: &Values) -> Self {

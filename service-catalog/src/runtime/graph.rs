@@ -46,7 +46,8 @@ impl<T: Hash> Index<T> {
     }
 
     fn get(&self, named: &T) -> impl Iterator<Item = &Key> + use<'_, T> {
-        let (wanted, first) = (hash(named), Arc::new(Key::any(Family::Broker, None)));
+        let wanted = hash(named);
+        let first = Arc::new(Key::any(Family::Broker, None));
         self.0.range((wanted, first)..).take_while(move |(found, _)| *found == wanted).map(|(_, key)| &**key)
     }
 }
@@ -60,7 +61,7 @@ impl Inner {
 
 impl Graph {
     /// The objects to look at: all that are known, and from then on each that is woken.
-    pub(super) fn subscribe(&self) -> UnboundedReceiver<Key> {
+    pub(crate) fn subscribe(&self) -> UnboundedReceiver<Key> {
         let ((sender, receiver), mut inner) = (unbounded(), lock(&self.inner));
         inner.queue = Some(sender);
         let waiting = std::mem::take(&mut inner.waiting);
@@ -68,7 +69,7 @@ impl Graph {
         receiver
     }
 
-    pub(super) fn wake(&self, key: &Key) {
+    pub(crate) fn wake(&self, key: &Key) {
         let mut inner = lock(&self.inner);
         if inner.queue.as_ref().is_none_or(UnboundedSender::is_closed) {
             inner.waiting.insert(key.clone());
@@ -77,8 +78,9 @@ impl Graph {
     }
 
     /// Records a broker, an instance, a binding or a policy, or with `None` its end.
-    pub(super) fn update(&self, key: &Key, new: Option<Summary>) {
-        let (inner, nothing) = (&mut *lock(&self.inner), Summary::default());
+    pub(crate) fn update(&self, key: &Key, new: Option<Summary>) {
+        let inner = &mut *lock(&self.inner);
+        let nothing = Summary::default();
         let (shared, old) = inner.nodes.remove_entry(key).unzip();
         let shared = shared.unwrap_or_else(|| key.clone().into());
         let [before, after] = [&old, &new].map(|summary| summary.as_ref().unwrap_or(&nothing));
@@ -89,7 +91,8 @@ impl Graph {
             inner.waiting.insert(key.clone());
         }
         inner.nodes.extend(new.map(|new| (shared, new)));
-        let (old, new) = (old.as_ref(), inner.nodes.get(key));
+        let old = old.as_ref();
+        let new = inner.nodes.get(key);
         if old.map(|old| old.request) != new.map(|new| new.request) {
             inner.wake([key]);
             inner.wake(inner.needed_by.get(&key.beside(key.family, "")));
@@ -105,26 +108,26 @@ impl Graph {
     }
 
     /// Forgets the objects of a kind that a new list did not hold.
-    pub(super) fn retain(&self, kind: Kind, listed: &HashSet<Key>) {
+    pub(crate) fn retain(&self, kind: Kind, listed: &HashSet<Key>) {
         let is_gone = |key: &&Arc<Key>| key.kind() == kind && !listed.contains(&***key);
         let gone: Vec<_> = lock(&self.inner).nodes.keys().filter(is_gone).cloned().collect();
         gone.iter().for_each(|key| self.update(key, None));
     }
 
     /// Reports a change to an object of any other kind.
-    pub(super) fn touch(&self, key: &Key) {
+    pub(crate) fn touch(&self, key: &Key) {
         let inner = lock(&self.inner);
         inner.wake(inner.needed_by.get(key).chain(inner.needed_by.get(&key.beside(key.family, ""))));
     }
 
     /// Reports that changes to a kind may have been missed.
-    pub(super) fn touch_all(&self, kind: Kind) {
+    pub(crate) fn touch_all(&self, kind: Kind) {
         let inner = lock(&self.inner);
         let needing = inner.nodes.iter().filter(|(_, node)| node.needs.iter().any(|need| need.kind() == kind));
         inner.wake(needing.map(|(key, _)| &**key));
     }
 
-    pub(super) fn mark_complete(&self) {
+    pub(crate) fn mark_complete(&self) {
         self.complete.cancel();
     }
 
@@ -134,8 +137,9 @@ impl Graph {
     }
 
     /// The other objects of the same family that were last seen to have or ask for this OSB id.
-    pub(super) fn claimants(&self, id: &str, asker: &Key) -> Vec<Key> {
-        let (id, inner) = (id.to_lowercase(), lock(&self.inner));
+    pub(crate) fn claimants(&self, id: &str, asker: &Key) -> Vec<Key> {
+        let id = id.to_lowercase();
+        let inner = lock(&self.inner);
         let others = inner.claimed_by.get(&id).filter(|key| key.family == asker.family && *key != asker);
         others.filter(|key| inner.nodes.get(*key).is_some_and(|node| node.ids.contains(&id))).cloned().collect()
     }

@@ -12,8 +12,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use tokio::sync::SemaphorePermit;
 
-use super::{Context, Halt, MANAGER, Objects, Outcome, Problem};
-use crate::api::{FINALIZER, Key, Object, Spec, options};
+use super::{Action, Context, MANAGER, Objects, Outcome, ReconcileError, UnmetCondition};
+use crate::api::{FINALIZER, Key, Object, Reason, Spec, options};
 
 const MAX_MESSAGE_BYTES: usize = 1000;
 pub(crate) const ABANDONED_BINDINGS: &str = "abandonedBindings";
@@ -27,38 +27,38 @@ pub(crate) struct Work<'a, S: Default, D: Default> {
     object: Object<S, D>,
     stored_status: Option<Map<String, Value>>,
     turn: Option<SemaphorePermit<'a>>,
-    events: Vec<(bool, &'static str, String)>,
+    events: Vec<(bool, Reason, String)>,
     started: Timestamp,
     alarm: Option<Timestamp>,
     is_released: bool,
 }
 
-pub(super) struct Finished {
-    pub(super) outcome: Outcome,
+pub(crate) struct Finished {
+    pub(crate) outcome: Outcome<Action>,
     /// The longest that the next reconcile may wait.
-    pub(super) alarm: Option<Duration>,
-    pub(super) is_gone: bool,
+    pub(crate) alarm: Option<Duration>,
+    pub(crate) is_gone: bool,
     /// Whether it got as far as a broker.
-    pub(super) has_called: bool,
+    pub(crate) has_called: bool,
 }
 
 impl<'a, S: Spec + Default + DeserializeOwned, D: Default + Serialize + DeserializeOwned> Work<'a, S, D> {
-    pub(super) async fn run(
+    pub(crate) async fn run(
         context: &'a Context,
         key: &Key,
         turn: Option<SemaphorePermit<'a>>,
-        reconcile: impl AsyncFnOnce(&mut Self) -> Outcome,
+        reconcile: impl AsyncFnOnce(&mut Self) -> Outcome<Action>,
     ) -> Finished {
         let mut work = match Self::load(context, key, turn).await {
             Ok(Some(work)) => work,
-            Ok(None) => return Finished { outcome: Ok(()), alarm: None, is_gone: true, has_called: false },
-            Err(halt) => return Finished { outcome: Err(halt), alarm: None, is_gone: false, has_called: false },
+            Ok(None) => return Finished { outcome: Ok(Action::Done), alarm: None, is_gone: true, has_called: false },
+            Err(error) => return Finished { outcome: Err(error), alarm: None, is_gone: false, has_called: false },
         };
         let mut outcome = reconcile(&mut work).await;
-        if let Err(Halt::Blocked(problem)) = &outcome {
+        if let Err(ReconcileError::Blocked(problem)) = &outcome {
             work.show(problem);
         }
-        if !work.is_released && !matches!(outcome, Err(Halt::Cluster(_))) {
+        if !work.is_released && !matches!(outcome, Err(ReconcileError::Cluster(_))) {
             outcome = work.save().await.and(outcome);
         }
         let alarm = work.alarm.map(|alarm| alarm.duration_since(Timestamp::now()).try_into().unwrap_or_default());
@@ -103,19 +103,19 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
     }
 
     /// Sets a condition that is worth no event.
-    pub(crate) fn note(&mut self, condition: &str, holds: bool, reason: &str, message: &str) {
+    pub(crate) fn note(&mut self, condition: &str, holds: bool, reason: Reason, message: &str) {
         self.status.set(condition, Some(holds), reason, &shorten(message));
     }
 
     /// Sets a condition to true, with an event if that is news.
-    pub(crate) fn achieve(&mut self, condition: &str, reason: &'static str, message: &str) {
+    pub(crate) fn achieve(&mut self, condition: &str, reason: Reason, message: &str) {
         if self.status.set(condition, Some(true), reason, &shorten(message)) {
             self.tell(false, reason, message);
         }
     }
 
     /// Sets a condition to false or unknown, with a warning if that is news.
-    pub(crate) fn show(&mut self, problem: &Problem) {
+    pub(crate) fn show(&mut self, problem: &UnmetCondition) {
         let holds = (!problem.is_unknown).then_some(false);
         if self.status.set(problem.condition, holds, problem.reason, &shorten(&problem.message)) {
             self.tell(true, problem.reason, &problem.message);
@@ -123,7 +123,7 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
     }
 
     /// Queues an event, which is sent after the next write of the status.
-    pub(crate) fn tell(&mut self, is_warning: bool, reason: &'static str, message: &str) {
+    pub(crate) fn tell(&mut self, is_warning: bool, reason: Reason, message: &str) {
         self.events.push((is_warning, reason, shorten(message)));
     }
 
@@ -190,7 +190,8 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
             return Ok(());
         }
         self.metadata.finalizers.get_or_insert_default().push(FINALIZER.to_owned());
-        let (version, finalizers) = (&self.metadata.resource_version, &self.metadata.finalizers);
+        let version = &self.metadata.resource_version;
+        let finalizers = &self.metadata.finalizers;
         let annotations = json!({options::RELEASED: null});
         let patch =
             json!({"metadata": {"resourceVersion": version, "finalizers": finalizers, "annotations": annotations}});
@@ -199,7 +200,7 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
     }
 
     /// Removes the finalizer, and no other.
-    pub(crate) async fn release(&mut self) -> Outcome {
+    pub(crate) async fn release(&mut self) -> Outcome<Action> {
         self.save().await?;
         if let Some(index) = self.metadata.finalizers.iter().flatten().position(|name| name == FINALIZER) {
             let path = format!("/metadata/finalizers/{index}");
@@ -208,7 +209,7 @@ impl<'a, S: Spec + Default, D: Default + Serialize> Work<'a, S, D> {
             self.patch("", patch).await?;
         }
         self.is_released = true;
-        Ok(())
+        Ok(Action::Done)
     }
 }
 
@@ -220,7 +221,8 @@ fn shorten(message: &str) -> String {
 }
 
 /// Logs an event and tries to store it. A namespace that is being deleted takes none.
-pub(crate) async fn event(objects: &Objects, key: &Key, uid: &str, is_warning: bool, reason: &str, message: &str) {
+pub(crate) async fn event(objects: &Objects, key: &Key, uid: &str, is_warning: bool, reason: Reason, message: &str) {
+    let reason = reason.name();
     match is_warning {
         true => tracing::warn!(object = %key, reason, "{message}"),
         false => tracing::info!(object = %key, reason, "{message}"),

@@ -2,21 +2,21 @@
 
 mod health;
 mod items;
+mod order_states;
 mod orders;
 mod parameters;
 mod services;
-mod standings;
 
 use broker_core::{Values, async_trait};
 use client_kubernetes::{Cluster, Method, Step};
-use client_osb::shop::{Abandon, Entry, Error, Item, Kind, Name, Order, Service, Shop, Standing, Ticket};
 use format_json::{items, read, text};
 use k8s_openapi::api::core::v1::Secret;
+use ordering::shop::{Abandon, Entry, Error, Health, Item, Kind, Name, Order, OrderState, Service, Shop, Ticket};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Binding, Family, Instance, Key, Object},
+    api::{Binding, Family, Instance, Key, Object, Reason},
     order::log,
     runtime::Objects,
 };
@@ -28,14 +28,15 @@ pub struct CatalogShop {
 }
 
 fn failure(error: client_kubernetes::Error) -> Error {
-    let Some(status) = error.status() else { return Kind::Unavailable.because(error) };
+    let Some(status) = error.status() else { return Kind::Unavailable.because(&error).caused_by(error) };
     let kind = if status.code == 422 { Kind::Invalid } else { Kind::of_status(Some(status.code)) };
     let own_words = status.message.split_once("denied the request: ").or(status.message.split_once("denied request: "));
-    kind.because(own_words.map_or(error.to_string(), |(_, cause)| cause.to_owned()))
+    let message = own_words.map_or(error.to_string(), |(_, cause)| cause.to_owned());
+    kind.because(message).caused_by(error)
 }
 
 fn typed<T: DeserializeOwned>(object: &Value) -> Result<T, Error> {
-    read(object).map_err(|error| Kind::Failed.because(format!("an object cannot be read: {error}")))
+    read(object).map_err(|error| Kind::Failed.because(format!("an object cannot be read: {error}")).caused_by(error))
 }
 
 impl CatalogShop {
@@ -85,8 +86,9 @@ impl CatalogShop {
 
     /// The instance that a binding is waiting for, if it is.
     async fn awaited_instance(&self, binding: &Binding) -> Result<Option<Instance>, Error> {
-        let (key, ready) = (binding.instance(), binding.status.condition("Ready"));
-        let waits = key.namespace.is_some() && ready.is_some_and(|ready| ready.reason == "ErrorInstanceNotReady");
+        let key = binding.instance();
+        let ready = binding.status.condition("Ready");
+        let waits = key.namespace.is_some() && ready.is_some_and(|ready| ready.reason == Reason::ErrorInstanceNotReady);
         if waits { self.get(&key).await } else { Ok(None) }
     }
 
@@ -151,12 +153,13 @@ impl Shop for CatalogShop {
         Ok(Ticket { name: item.name.clone(), action, mark, has_ended: false, credentials: None })
     }
 
-    async fn standing(&self, ticket: &Ticket) -> Result<Standing, Error> {
-        self.standing_of(ticket).await
+    async fn state(&self, ticket: &Ticket) -> Result<OrderState, Error> {
+        self.state_of(ticket).await
     }
 
     async fn check_deletion(&self, item: &Item, abandon: Option<Abandon<'_>>) -> Result<(), Error> {
-        let (key, cluster) = (self.key(&item.name), &self.objects.cluster);
+        let key = self.key(&item.name);
+        let cluster = &self.objects.cluster;
         let annotation = abandon.map(|abandon| (Method::PATCH, orders::abandoned(abandon)));
         for (method, body) in annotation.into_iter().chain([(Method::DELETE, json!({"dryRun": ["All"]}))]) {
             let tried = cluster.call(method, &format!("{}?dryRun=All", key.path()), Some(&body)).await;
@@ -177,7 +180,7 @@ impl Shop for CatalogShop {
     }
 
     async fn log(&self, item: &Item) -> Result<String, Error> {
-        if item.health == client_osb::shop::Health::Ready {
+        if item.health == Health::Ready {
             return Ok(String::new());
         }
         let entries = self.entries_of(&log::secret(&self.header(item).await?)).await?.unwrap_or_default();

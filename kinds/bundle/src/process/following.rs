@@ -10,7 +10,7 @@ use tokio::{process::Child, time::Instant};
 use super::{family::Family, workspace::Workspace};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
-/// How long the log of a failed run may take to arrive.
+/// The last lines of a log arrive a moment after the exit code, or never if a process stays behind.
 const LOG_PATIENCE: Duration = Duration::from_millis(500);
 const DISK_IS_FULL: &str = "it filled the broker's disk, so its large files were dropped";
 
