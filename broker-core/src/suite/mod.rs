@@ -5,7 +5,7 @@
 mod store;
 
 use secrecy::ExposeSecret;
-pub use store::store;
+pub use store::{listing_outlives, store};
 
 use crate::{Secrets, Source};
 

@@ -144,3 +144,20 @@ async fn a_watch_reports_writes_and_deletes(store: &dyn Store) {
     let key = || "watch/1".to_owned();
     assert_eq!(seen, [Change::Written(key()), Change::Written(key()), Change::Deleted(key())]);
 }
+
+/// Checks that a listing goes on after `upheaval`, such as a compaction, comes between two of its pages.
+pub async fn listing_outlives(store: &dyn Store, upheaval: impl FnOnce()) {
+    for number in 0..5 {
+        put(store, &format!("compacted/{number}"), b"x", None).await.unwrap();
+    }
+    let mut page = store.list(Selection::Prefix("compacted/"), None, 2).await.unwrap();
+    put(store, "later/1", b"x", None).await.unwrap();
+    upheaval();
+
+    let mut count = page.entries.len();
+    while page.next.is_some() {
+        page = store.list(Selection::Prefix("compacted/"), page.next, 2).await.unwrap();
+        count += page.entries.len();
+    }
+    assert_eq!(count, 5);
+}

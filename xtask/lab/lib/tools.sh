@@ -4,7 +4,7 @@
 debian_packages=(
   chromium chromium-driver
   busybox-static containerd containernetworking-plugins curl docker-registry etcd-client etcd-server
-  iproute2 iptables jq libprotobuf-dev openssl postgresql-client protobuf-compiler runc skopeo tini umoci wrk
+  iproute2 iptables jq libprotobuf-dev openssl postgresql postgresql-client protobuf-compiler runc skopeo tini umoci wrk
 )
 conda_packages=(
   kubernetes-server=1.34 kubernetes-client=1.34 coredns kubernetes-helm openshift-cli python=3.12 pip traefik

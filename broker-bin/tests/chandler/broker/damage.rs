@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     local::damage::costs_that_record_alone,
     support::{
-        assert_holds,
-        etcd::Etcd,
+        Etcd, assert_holds,
         lab::{Lab, kubectl},
         probe,
         server::Setup,

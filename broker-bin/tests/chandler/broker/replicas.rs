@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{
-    etcd::Etcd,
+    Etcd,
     lab::Lab,
     osb::{Osb, path},
     probe,

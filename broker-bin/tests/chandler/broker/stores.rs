@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeSet,
-    process::Command,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -15,73 +14,28 @@ use broker_core::{
     store::{Selection, Write},
     suite,
 };
-use client_etcd::{EtcdStore, Settings};
 use cluster_k8s::{ClusterSecrets, ClusterStore};
 use futures::StreamExt;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{
-    etcd::Etcd,
+    Authority, Etcd, Relay, compact_etcd,
     lab::{self, Lab, kubectl},
-    pki::Authority,
-    read_yaml, run, sample,
+    read_yaml, sample,
     server::Setup,
     unique, until, write,
 };
-
-async fn open(etcd: &Etcd) -> EtcdStore {
-    EtcdStore::connect(Settings { endpoints: etcd.urls.clone(), ..Settings::default() }).await.unwrap()
-}
 
 fn new_key(key: String) -> Write {
     Write { key, value: "x".into(), unfinished: false, replaces: None }
 }
 
 /// The lab's cluster, behind connections that can be cut.
-async fn relayed_cluster() -> (lab::Relay, client_kubernetes::Cluster) {
+async fn relayed_cluster() -> (Relay, client_kubernetes::Cluster) {
     let mut config = kube::Config::infer().await.unwrap();
-    let relay = lab::Relay::to(config.cluster_url.authority().unwrap().to_string()).await;
+    let relay = Relay::to(config.cluster_url.authority().unwrap().to_string()).await;
     config.cluster_url = format!("https://{}", relay.address).parse().unwrap();
     (relay, client_kubernetes::Cluster::with_config(config).unwrap())
-}
-
-/// Compacts an etcd between two pages of a listing.
-async fn lists_across_a_compaction(store: &dyn Store, etcd: &str) {
-    for number in 0..5 {
-        store.put(new_key(format!("compacted/{number}"))).await.unwrap();
-    }
-    let mut page = store.list(Selection::Prefix("compacted/"), None, 2).await.unwrap();
-    store.put(new_key("later/1".to_owned())).await.unwrap();
-    let control = |arguments: &[&str]| run(Command::new("etcdctl").args(["--endpoints", etcd]).args(arguments)).ok();
-    let written: Value = serde_json::from_str(&control(&["put", "/test", "x", "-w", "json"])).unwrap();
-    control(&["compact", "--physical", &written["header"]["revision"].to_string()]);
-
-    let mut count = page.entries.len();
-    while page.next.is_some() {
-        page = store.list(Selection::Prefix("compacted/"), page.next, 2).await.unwrap();
-        count += page.entries.len();
-    }
-    assert_eq!(count, 5);
-}
-
-#[tokio::test]
-async fn etcd_passes_the_suite_and_outlives_its_members() {
-    let mut etcd = Etcd::start_with(3, "http", &[]).await;
-    let store = open(&etcd).await;
-    suite::store(&store).await;
-    lists_across_a_compaction(&store, &etcd.urls[0]).await;
-
-    for member in 0..3 {
-        etcd.kill(member);
-        until("another member", || async { store.put(new_key(unique("after/key"))).await.is_ok() }).await;
-        etcd.revive().await;
-    }
-    let mut changes = store.watch().await.unwrap();
-    (0..3).for_each(|member| etcd.kill(member));
-    while changes.next().await.is_some() {}
-    assert!(store.get("top").await.is_err());
-    etcd.revive().await;
-    until("the cluster", || async { store.get("top").await.is_ok_and(|entry| entry.is_some()) }).await;
 }
 
 #[tokio::test]
@@ -91,7 +45,7 @@ async fn the_cluster_store_and_secrets_pass_their_suites() {
     let cluster = client_kubernetes::Cluster::connect().await.unwrap();
     let store = Arc::new(ClusterStore::open(&cluster, &namespace, "one").await.unwrap());
     suite::store(&*store).await;
-    lists_across_a_compaction(&*store, lab::ETCD).await;
+    suite::listing_outlives(&*store, || compact_etcd(lab::ETCD)).await;
     suite::secrets(&ClusterSecrets::new(&cluster, &namespace)).await;
 
     let other = ClusterStore::open(&cluster, &namespace, "two").await.unwrap();

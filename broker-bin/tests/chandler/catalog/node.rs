@@ -55,7 +55,7 @@ async fn a_pod_gets_a_postgresql_login_through_a_broker_of_its_namespace_alone()
 
 mod corpus {
     use super::*;
-    use crate::support::{chandler, corpus, pki::Authority, run, write};
+    use crate::support::{Authority, chandler, corpus, run, write};
 
     #[tokio::test]
     async fn a_template_of_2017_registers_the_broker_and_a_pod_gets_a_postgresql_login() {

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::harness::*;
 use crate::support::{
+    Process,
     customer::Customer,
     free_port,
-    server::{PASSWORD, Process, Server, Setup},
+    server::{PASSWORD, Server, Setup},
 };
 
 fn small(server: &Server) -> Value {

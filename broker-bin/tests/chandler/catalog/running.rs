@@ -4,9 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::harness::*;
-use crate::support::{
-    assert_holds, chandler, free_port, lab::kubectl, osb::Osb, pki::Authority, run, server::Setup, write,
-};
+use crate::support::{Authority, assert_holds, chandler, free_port, lab::kubectl, osb::Osb, run, server::Setup, write};
 
 #[tokio::test]
 async fn a_kill_during_any_call_neither_repeats_nor_orphans_its_effect() {

@@ -9,9 +9,8 @@ use rcgen::{KeyPair, PublicKeyData};
 use serde_json::{Value, json};
 
 use crate::support::{
-    merge,
+    Authority, merge,
     osb::{Osb, insecure_client},
-    pki::Authority,
     probe, serve_mock,
     server::{PASSWORD, Setup},
     until, write,

@@ -6,10 +6,7 @@ use broker_core::{Service, SourceBudget};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Ran, assert_holds, chandler, run, serve_mock,
-    server::{Process, Setup},
-    template::template,
-    until, write,
+    Process, Ran, assert_holds, chandler, run, serve_mock, server::Setup, template::template, until, write,
 };
 
 /// `command`, under what the shell's `ulimit` makes of `limit`.

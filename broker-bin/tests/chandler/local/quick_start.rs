@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{assert_holds, customer::Customer, free_port, repository, run, server::Process, write};
+use crate::support::{Process, assert_holds, customer::Customer, free_port, repository, run, write};
 
 #[tokio::test]
 async fn the_quick_start_gives_a_client_certificate_that_its_authority_accepts() {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use broker_core::{
-    Account, Broker, Caller, Failure, Fault, Job, Journal, MemorySecrets, Outcome, Runner, Store,
+    Account, Broker, Caller, Failure, Fault, Job, Journal, Outcome, Runner, Store,
     bundle::Publisher,
-    store::{Keys, MemoryStore, Vault, Write},
+    store::{Keys, Vault, Write},
     suite,
 };
 use client_local::{EmbeddedStore, FolderSecrets, FolderSource};
@@ -14,12 +14,8 @@ use serde_json::json;
 use crate::support::{repository, sample, server::Setup};
 
 #[tokio::test]
-async fn the_local_backends_pass_their_suites() {
+async fn the_example_bundles_pass_the_suite_as_a_source() {
     let folder = tempfile::tempdir().unwrap();
-    suite::store(&MemoryStore::default()).await;
-    suite::store(&EmbeddedStore::open(&folder.path().join("store.redb")).unwrap()).await;
-    suite::secrets(&MemorySecrets::default()).await;
-    suite::secrets(&FolderSecrets::new(folder.path().join("secrets"))).await;
     suite::source(&FolderSource::new(
         repository("examples/bundles"),
         folder.path().join("copies"),

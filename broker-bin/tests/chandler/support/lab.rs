@@ -32,33 +32,6 @@ pub(crate) async fn connect(setup: &Setup) -> client_kubernetes::Cluster {
     client_kubernetes::Cluster::with_config(config).unwrap()
 }
 
-/// Passes TCP connections on, until they are cut.
-pub(crate) struct Relay {
-    pub(crate) address: std::net::SocketAddr,
-    cuts: tokio::sync::watch::Sender<()>,
-}
-
-impl Relay {
-    pub(crate) async fn to(server: String) -> Self {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let relay = Self { address: listener.local_addr().unwrap(), cuts: tokio::sync::watch::Sender::new(()) };
-        let cuts = relay.cuts.clone();
-        tokio::spawn(async move {
-            while let Ok((mut near, _)) = listener.accept().await {
-                let (mut far, mut cut) = (tokio::net::TcpStream::connect(&server).await.unwrap(), cuts.subscribe());
-                tokio::spawn(async move {
-                    tokio::select! { _ = tokio::io::copy_bidirectional(&mut near, &mut far) => {}, _ = cut.changed() => {} }
-                });
-            }
-        });
-        relay
-    }
-
-    pub(crate) fn cut(&self) {
-        self.cuts.send_replace(());
-    }
-}
-
 pub(crate) fn kubectl(arguments: &[&str], input: &str) -> Ran {
     run_with_input(Command::new("kubectl").args(arguments), input)
 }

@@ -4,10 +4,8 @@
 pub(crate) mod charts;
 pub(crate) mod customer;
 pub(crate) mod driver;
-pub(crate) mod etcd;
 pub(crate) mod lab;
 pub(crate) mod osb;
-pub(crate) mod pki;
 pub(crate) mod probe;
 pub(crate) mod registry;
 pub(crate) mod sample;
@@ -16,43 +14,12 @@ pub(crate) mod state;
 pub(crate) mod template;
 
 use std::{
-    io::Write,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
-    time::{Duration, Instant},
+    process::Command,
 };
 
 use serde_json::Value;
-
-/// Long enough for a busy machine. No test passes or fails by being fast.
-const PATIENCE: Duration = Duration::from_secs(240);
-
-/// Waits until `look` finds something.
-pub(crate) async fn eventually<T, F: Future<Output = Option<T>>>(what: &str, look: impl Fn() -> F) -> T {
-    let started = Instant::now();
-    loop {
-        if let Some(found) = look().await {
-            return found;
-        }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
-        tokio::time::sleep((started.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(500))).await;
-    }
-}
-
-/// Waits until `holds` is true.
-pub(crate) async fn until<F: Future<Output = bool>>(what: &str, holds: impl Fn() -> F) {
-    eventually(what, || async { holds().await.then_some(()) }).await;
-}
-
-pub(crate) fn unique(prefix: &str) -> String {
-    format!("{prefix}-{}", &broker_core::ids::random()[..10])
-}
-
-/// Below the ports that the kernel hands out, so that no connection takes it before a server does.
-pub(crate) fn free_port() -> u16 {
-    let is_free = |port: &u16| std::net::TcpListener::bind(("0.0.0.0", *port)).is_ok();
-    std::iter::repeat_with(|| rand::random_range(11000..23000)).find(is_free).unwrap()
-}
+pub(crate) use test_servers::*;
 
 pub(crate) fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
@@ -94,41 +61,6 @@ pub(crate) fn chandler() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_chandler"));
     command.env_remove("BROKER_CONFIG");
     command
-}
-
-/// A program that has ended.
-#[derive(Debug)]
-pub(crate) struct Ran {
-    pub(crate) code: Option<i32>,
-    pub(crate) stdout: String,
-    pub(crate) stderr: String,
-}
-
-pub(crate) fn run(command: &mut Command) -> Ran {
-    run_with_input(command, "")
-}
-
-pub(crate) fn run_with_input(command: &mut Command, input: &str) -> Ran {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).ok();
-    let output = child.wait_with_output().unwrap();
-    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    Ran { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
-}
-
-impl Ran {
-    /// Its standard output, provided that it succeeded.
-    #[track_caller]
-    pub(crate) fn ok(self) -> String {
-        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
-        self.stdout
-    }
-
-    #[track_caller]
-    pub(crate) fn fails_with(self, cause: &str) -> Self {
-        assert!(matches!(self.code, Some(1..=100)) && self.stderr.contains(cause), "expected {cause:?} in {self:#?}");
-        self
-    }
 }
 
 #[track_caller]

@@ -1,17 +1,11 @@
 //! The real `chandler serve`, with a folder and a configuration of its own.
 
-use std::{
-    fs::{self, File},
-    path::PathBuf,
-    process::{Child, Command, ExitStatus},
-    sync::Arc,
-};
+use std::{fs, path::PathBuf, process::Command, sync::Arc};
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Ran, chandler, free_port, merge, osb::Osb, probe, run, unique, write};
+use super::{Process, Ran, chandler, free_port, merge, osb::Osb, probe, run, unique, write};
 
 pub(crate) const PASSWORD: &str = "the-admin-password";
 
@@ -148,61 +142,5 @@ impl std::ops::Deref for Server {
 
     fn deref(&self) -> &Osb {
         &self.osb
-    }
-}
-
-/// A program that is killed when this is dropped. A failing test shows the end of its log.
-pub(crate) struct Process {
-    child: std::sync::Mutex<Child>,
-    log: PathBuf,
-}
-
-impl Process {
-    pub(crate) fn spawn(mut command: Command, log: PathBuf) -> Self {
-        let file = File::create(&log).unwrap();
-        Self { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap().into(), log }
-    }
-
-    pub(crate) fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
-    }
-
-    pub(crate) async fn wait_for_log(&self, text: &str) {
-        super::until(&format!("{text:?} in the log"), || async {
-            let (has_ended, is_logged) = (self.status().is_some(), self.log().contains(text));
-            assert!(is_logged || !has_ended, "it ended without logging {text:?}");
-            is_logged
-        })
-        .await;
-    }
-
-    pub(crate) fn id(&self) -> u32 {
-        broker_core::lock(&self.child).id()
-    }
-
-    pub(crate) fn status(&self) -> Option<ExitStatus> {
-        broker_core::lock(&self.child).try_wait().unwrap()
-    }
-
-    pub(crate) fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&broker_core::lock(&self.child)), signal).unwrap();
-    }
-
-    pub(crate) async fn terminate(&self) -> ExitStatus {
-        self.signal(Signal::TERM);
-        super::eventually("the exit", || async { self.status() }).await
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let mut child = broker_core::lock(&self.child);
-        child.kill().ok();
-        child.wait().ok();
-        if std::thread::panicking() {
-            let log = self.log();
-            let tail: Vec<_> = log.lines().filter(|line| !line.contains("\"served\"")).rev().take(15).collect();
-            tail.iter().rev().for_each(|line| eprintln!("log: {line}"));
-        }
     }
 }

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use serde_json::json;
 
 use crate::support::{
-    etcd::Etcd,
+    Etcd,
     lab::{Lab, kubectl},
     server::{PASSWORD, Setup},
 };

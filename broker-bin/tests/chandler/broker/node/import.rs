@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    assert_holds,
-    etcd::Etcd,
+    Etcd, assert_holds,
     lab::{Lab, kubectl},
     osb::insecure_client,
     probe, read_yaml,

@@ -5,11 +5,10 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::support::{
-    assert_holds, free_port,
+    Process, assert_holds, free_port,
     lab::{Lab, psql},
     osb::insecure_client,
     read_yaml, repository,
-    server::Process,
     template::{BUSYBOX, command, object, template, workload},
     unique, until,
 };

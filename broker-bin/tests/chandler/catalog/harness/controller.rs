@@ -12,11 +12,9 @@ use tokio::sync::{Mutex, OnceCell, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::Team;
 use crate::support::{
-    chandler,
+    Process, chandler,
     lab::{Lab, kubectl},
-    repository,
-    server::Process,
-    unique, until,
+    repository, unique, until,
 };
 
 const HOME: &str = "chandler-system";

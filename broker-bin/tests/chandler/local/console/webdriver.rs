@@ -6,12 +6,7 @@ use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{
-    eventually, free_port,
-    osb::Osb,
-    server::{PASSWORD, Process},
-    until,
-};
+use crate::support::{Process, eventually, free_port, osb::Osb, server::PASSWORD, until};
 
 pub(super) const TAB: &str = "\u{e004}";
 pub(super) const ENTER: &str = "\u{e007}";

@@ -5,21 +5,29 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Ran, free_port, run, server::Process, unique};
+use crate::{
+    names::{free_port, unique},
+    process::Process,
+    ran::{Ran, run},
+};
 
-pub(crate) struct Etcd {
+/// An etcd cluster.
+pub struct Etcd {
     members: Vec<Option<Process>>,
     arguments: Vec<Vec<String>>,
-    pub(crate) urls: Vec<String>,
+    /// Each member's address for clients.
+    pub urls: Vec<String>,
     folder: TempDir,
 }
 
 impl Etcd {
-    pub(crate) async fn start() -> Self {
+    /// One member, over plain HTTP.
+    pub async fn start() -> Self {
         Self::start_with(1, "http", &[]).await
     }
 
-    pub(crate) async fn start_with(members: usize, scheme: &str, flags: &[String]) -> Self {
+    /// Several members, each with these further flags.
+    pub async fn start_with(members: usize, scheme: &str, flags: &[String]) -> Self {
         let addresses =
             |scheme| (0..members).map(|_| format!("{scheme}://127.0.0.1:{}", free_port())).collect::<Vec<_>>();
         let (urls, peers) = (addresses(scheme), addresses("http"));
@@ -40,12 +48,13 @@ impl Etcd {
         etcd
     }
 
-    pub(crate) fn kill(&mut self, member: usize) {
+    /// Kills one member, which keeps its data.
+    pub fn kill(&mut self, member: usize) {
         self.members[member] = None;
     }
 
     /// Starts each member that is not running.
-    pub(crate) async fn revive(&mut self) {
+    pub async fn revive(&mut self) {
         for (member, arguments) in self.members.iter_mut().zip(&self.arguments) {
             let mut command = Command::new("etcd");
             command.args(arguments).current_dir(self.folder.path());
@@ -57,7 +66,7 @@ impl Etcd {
     }
 
     /// Stops a lone member, and starts it again from a file of `etcdctl snapshot save`.
-    pub(crate) async fn restore(&mut self, snapshot: &str) {
+    pub async fn restore(&mut self, snapshot: &str) {
         self.kill(0);
         std::fs::remove_dir_all(self.folder.path().join("m0.etcd")).unwrap();
         let own = self.arguments[0].iter().filter(|flag| flag.starts_with("--name") || flag.starts_with("--initial"));
@@ -66,11 +75,20 @@ impl Etcd {
         self.revive().await;
     }
 
-    pub(crate) fn control(&self, arguments: &[&str]) -> Ran {
+    /// Runs `etcdctl` against the first member.
+    pub fn control(&self, arguments: &[&str]) -> Ran {
         run(Command::new("etcdctl").args(["--endpoints", &self.urls[0]]).args(arguments))
     }
 
-    pub(crate) fn dao(&self) -> Value {
+    /// The part of a broker's configuration that names it.
+    pub fn dao(&self) -> Value {
         json!({"dao": {"type": "etcd", "etcd_endpoints": self.urls}})
     }
+}
+
+/// Drops all the history of the etcd at `url`.
+pub fn compact_etcd(url: &str) {
+    let control = |arguments: &[&str]| run(Command::new("etcdctl").args(["--endpoints", url]).args(arguments)).ok();
+    let written: Value = serde_json::from_str(&control(&["put", "/test", "x", "-w", "json"])).unwrap();
+    control(&["compact", "--physical", &written["header"]["revision"].to_string()]);
 }
