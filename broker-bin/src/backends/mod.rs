@@ -14,6 +14,8 @@ mod local;
 #[cfg(any(feature = "kubernetes", feature = "openshift"))]
 #[cfg_attr(not(feature = "openshift"), path = "absent/openshift.rs")]
 mod openshift;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg_attr(not(feature = "registry"), path = "absent/push.rs")]
 pub(crate) mod push;
 #[cfg_attr(not(feature = "registry"), path = "absent/registry.rs")]
@@ -43,6 +45,7 @@ use crate::config::{Config, DaoType, Registry, RegistryType};
     feature = "local",
     feature = "registry",
     feature = "etcd",
+    feature = "postgres",
     feature = "kubernetes",
     feature = "openshift"
 )))]
@@ -85,7 +88,7 @@ impl<'a> Backends<'a> {
     pub(crate) async fn keys(&self) -> anyhow::Result<Keys> {
         let (config, dao) = (self.config, &self.config.dao);
         let has_cluster =
-            dao.kind == DaoType::Crd || (dao.kind == DaoType::Etcd && config.openshift.namespace.is_some());
+            dao.kind == DaoType::Crd || (dao.kind != DaoType::Embedded && config.openshift.namespace.is_some());
         if dao.key_secret.is_some() || (has_cluster && dao.key_directory.is_none()) {
             let cluster = self
                 .cluster()
@@ -100,6 +103,10 @@ impl<'a> Backends<'a> {
         match self.config.dao.kind {
             DaoType::Embedded => local::store(self.config),
             DaoType::Etcd => etcd::store(self.config).await,
+            #[cfg(feature = "postgres")]
+            DaoType::Postgres => postgres::store(self.config).await,
+            #[cfg(not(feature = "postgres"))]
+            DaoType::Postgres => left_out("the PostgreSQL store", "postgres"),
             DaoType::Crd => self.cluster().await?.store(self.config).await,
         }
     }
@@ -192,8 +199,8 @@ impl<'a> Backends<'a> {
                 })?))
             }
             DaoType::Crd => None,
-            DaoType::Embedded => {
-                anyhow::bail!("the Automation Broker had no embedded store; give its own configuration with --from")
+            DaoType::Embedded | DaoType::Postgres => {
+                anyhow::bail!("the Automation Broker had no such store; give its own configuration with --from")
             }
         };
         self.cluster().await?.old_records(from_etcd).await

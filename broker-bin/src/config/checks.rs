@@ -70,6 +70,14 @@ impl Config {
             "sandbox.limits",
             "expected amounts such as 500m or 1Gi",
         )?;
+        if dao.kind == DaoType::Postgres {
+            require(dao.postgres_url.is_some(), "dao.postgres_url", "PostgreSQL needs a URL")?;
+            require(
+                dao.key_secret.is_some() || dao.key_directory.is_some() || self.openshift.namespace.is_some(),
+                "dao.type",
+                "all replicas must find the same keys; set openshift.namespace, dao.key_secret or dao.key_directory",
+            )?;
+        }
         if dao.kind == DaoType::Etcd {
             let has_one_address = dao.etcd_host.is_some() == dao.etcd_endpoints.is_empty();
             require(

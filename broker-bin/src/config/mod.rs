@@ -4,6 +4,7 @@
         feature = "local",
         feature = "registry",
         feature = "etcd",
+        feature = "postgres",
         feature = "kubernetes",
         feature = "openshift"
     )),

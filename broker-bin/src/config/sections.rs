@@ -53,6 +53,12 @@ pub(crate) struct Dao {
     pub(crate) etcd_user: Option<String>,
     #[serde(deserialize_with = "optional")]
     pub(crate) etcd_password_file: Option<PathBuf>,
+    #[serde(deserialize_with = "optional")]
+    pub(crate) postgres_url: Option<String>,
+    #[serde(deserialize_with = "optional")]
+    pub(crate) postgres_password_file: Option<PathBuf>,
+    #[serde(deserialize_with = "optional")]
+    pub(crate) postgres_ca_file: Option<PathBuf>,
 }
 
 impl Dao {
@@ -69,6 +75,7 @@ pub(crate) enum DaoType {
     Etcd,
     Crd,
     Embedded,
+    Postgres,
 }
 
 #[derive(Default, Deserialize)]
