@@ -10,27 +10,27 @@ use broker_core::{Caller, Refusal};
 use format_json::most_values;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::reply::{Rejection, invalid};
+use crate::reply::{ErrorReply, invalid};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
-/// A small object takes a hundred times its text in memory.
-pub(crate) const MAX_VALUES: usize = 10_000;
+/// The most JSON values in one request. A small object takes a hundred times its text in memory.
+pub const MAX_VALUES: usize = 10_000;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A JSON body, whatever its `Content-Type` says.
 pub(crate) struct Body<T>(pub(crate) T);
 
 impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
-    type Rejection = Rejection;
+    type Rejection = ErrorReply;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Rejection> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, ErrorReply> {
         let read = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES)).await;
         let bytes = read
             .map_err(|_| {
-                Rejection::Protocol(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".to_owned())
+                ErrorReply::Protocol(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".to_owned())
             })?
             .map_err(|_| {
-                Rejection::Protocol(
+                ErrorReply::Protocol(
                     StatusCode::PAYLOAD_TOO_LARGE,
                     "the body is cut off, or larger than 1 MiB".to_owned(),
                 )
@@ -41,7 +41,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
         }
         if most_values(json) > MAX_VALUES {
             let description = format!("the body has more than {MAX_VALUES} values");
-            return Err(Rejection::Protocol(StatusCode::PAYLOAD_TOO_LARGE, description));
+            return Err(ErrorReply::Protocol(StatusCode::PAYLOAD_TOO_LARGE, description));
         }
         serde_json::from_slice(json).map(Body).map_err(|error| invalid(format!("the body is not valid: {error}")))
     }
@@ -64,15 +64,15 @@ impl Call {
     }
 
     /// A delete must send both ids. They are only hints, so their values do not matter.
-    pub(crate) fn require_service_and_plan(&self) -> Result<(), Rejection> {
+    pub(crate) fn require_service_and_plan(&self) -> Result<(), ErrorReply> {
         if self.names_service_and_plan { Ok(()) } else { Err(invalid("the query must have service_id and plan_id")) }
     }
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for Call {
-    type Rejection = Rejection;
+    type Rejection = ErrorReply;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Rejection> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ErrorReply> {
         #[derive(Deserialize)]
         struct Ids {
             instance_id: String,
@@ -96,7 +96,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Call {
 }
 
 /// The query's values for `names`, borrowed where they need no decoding.
-fn options<'a, const N: usize>(uri: &'a Uri, names: [&str; N]) -> Result<[Option<Cow<'a, str>>; N], Rejection> {
+fn options<'a, const N: usize>(uri: &'a Uri, names: [&str; N]) -> Result<[Option<Cow<'a, str>>; N], ErrorReply> {
     let mut values = [const { None }; N];
     for (name, value) in url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
         if let Some(index) = names.iter().position(|known| *known == name)

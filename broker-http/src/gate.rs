@@ -16,7 +16,7 @@ use tracing::Instrument;
 use crate::{
     Api,
     origin::Origin,
-    reply::{Rejection, invalid},
+    reply::{ErrorReply, invalid},
 };
 
 const VERSION: HeaderName = HeaderName::from_static("x-broker-api-version");
@@ -43,18 +43,18 @@ pub(crate) async fn admit(State(api): State<Arc<Api>>, route: MatchedPath, reque
         response
     };
     let mut response = serve.instrument(tracing::error_span!("request", request_id = id)).await;
-    api.metrics.served(&method, route.as_str(), response.status(), started.elapsed());
+    api.count_request(&method, route.as_str(), response.status(), started.elapsed());
     let headers = response.headers_mut();
     headers.extend(HeaderValue::try_from(id).ok().map(|id| (REQUEST_IDENTITY, id)));
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     response
 }
 
-async fn identify(api: &Api, request: &Parts, route: &str) -> Result<Caller, Rejection> {
+async fn identify(api: &Api, request: &Parts, route: &str) -> Result<Caller, ErrorReply> {
     if !request.method.is_safe() && Origin::of(&request.headers) == Origin::Foreign {
         return Err(Origin::refusal().into());
     }
-    let mut caller = api.accounts.authenticate(request, api.reviewed_prefix).await?;
+    let mut caller = api.authenticate(request).await?;
     // The Automation Broker's own route is called by scripts that send no version.
     if !route.ends_with("/v2/bootstrap") {
         check_version(request.headers.get(VERSION))?;
@@ -69,13 +69,13 @@ async fn identify(api: &Api, request: &Parts, route: &str) -> Result<Caller, Rej
 }
 
 /// Minor versions only add optional things, so later ones are served too.
-fn check_version(header: Option<&HeaderValue>) -> Result<(), Rejection> {
+fn check_version(header: Option<&HeaderValue>) -> Result<(), ErrorReply> {
     let minor = header.and_then(|header| header.to_str().ok()?.strip_prefix("2.")?.parse::<u32>().ok());
     if minor.is_some_and(|minor| minor >= OLDEST_MINOR) {
         return Ok(());
     }
     let description = "send X-Broker-API-Version: 2.17, or any version from 2.12 on";
-    Err(Rejection::Protocol(StatusCode::PRECONDITION_FAILED, description.to_owned()))
+    Err(ErrorReply::Protocol(StatusCode::PRECONDITION_FAILED, description.to_owned()))
 }
 
 fn parse_user(header: &HeaderValue) -> Option<User> {

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use crate::{
     Api,
     extract::Call,
-    reply::{Rejection, invalid},
+    reply::{ErrorReply, invalid},
 };
 
 const DEFAULT_LIMIT: usize = 100;
@@ -33,7 +33,7 @@ fn filled(text: &Option<String>) -> Option<&str> {
 }
 
 impl Options {
-    fn of(uri: &Uri) -> Result<Self, Rejection> {
+    fn of(uri: &Uri) -> Result<Self, ErrorReply> {
         Query::try_from_uri(uri).map(|query| query.0).map_err(|error| invalid(error.body_text()))
     }
 
@@ -46,7 +46,7 @@ pub(crate) async fn instances(
     State(api): State<Arc<Api>>,
     Extension(caller): Extension<Caller>,
     uri: Uri,
-) -> Result<Json<InstancePage>, Rejection> {
+) -> Result<Json<InstancePage>, ErrorReply> {
     let options = Options::of(&uri)?;
     let Listed { items, next } = api.broker.instances(&caller, filled(&options.namespace), options.paging()).await?;
     Ok(Json(InstancePage { instances: items.into_iter().map(|view| view.summary).collect(), next }))
@@ -56,12 +56,12 @@ pub(crate) async fn bindings(
     State(api): State<Arc<Api>>,
     call: Call,
     uri: Uri,
-) -> Result<Json<BindingPage>, Rejection> {
+) -> Result<Json<BindingPage>, ErrorReply> {
     let options = Options::of(&uri)?;
     let Listed { items, next } = api.broker.bindings(&call.caller, &call.instance, options.paging()).await?;
     Ok(Json(BindingPage { bindings: items.into_iter().map(|view| view.summary).collect(), next }))
 }
 
-pub(crate) async fn summary(State(api): State<Arc<Api>>, call: Call) -> Result<Json<InstanceSummary>, Rejection> {
+pub(crate) async fn summary(State(api): State<Arc<Api>>, call: Call) -> Result<Json<InstanceSummary>, ErrorReply> {
     Ok(Json(api.broker.instance_view(&call.caller, &call.instance).await?.summary))
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use axum::http::{Method, StatusCode};
+use axum::{
+    http::{Method, StatusCode, header},
+    response::{IntoResponse, Response},
+};
 use broker_core::{Action, Broker, Observer};
 use prometheus_client::{
     encoding::{EncodeLabelSet, text::encode},
@@ -14,6 +17,8 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct Served {
@@ -66,7 +71,7 @@ impl Metrics {
         self.request_seconds.get_or_create(&[("method", method), ("route", route)]).observe(duration.as_secs_f64());
     }
 
-    pub(crate) fn render(&self, broker: &Broker) -> String {
+    pub(crate) fn reply(&self, broker: &Broker) -> Response {
         let number = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
         let [up, services, skipped] = [(); 3].map(|()| Family::<[(&str, String); 1], Gauge>::default());
         for source in broker.sources() {
@@ -93,6 +98,6 @@ impl Metrics {
         registry.register("source_skipped", "Items of the source that have a problem", skipped);
         let mut text = String::new();
         encode(&mut text, &registry).ok();
-        text
+        ([(header::CONTENT_TYPE, OPEN_METRICS)], text).into_response()
     }
 }

@@ -6,16 +6,20 @@
 use axum::http::{HeaderMap, header};
 use broker_core::Refusal;
 
-#[derive(PartialEq)]
-pub(crate) enum Origin {
+/// Where a browser says that a request comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// This server.
     Own,
+    /// Another site.
     Foreign,
     /// The client is not a browser.
     Unstated,
 }
 
 impl Origin {
-    pub(crate) fn of(headers: &HeaderMap) -> Self {
+    /// Reads it from a request's headers.
+    pub fn of(headers: &HeaderMap) -> Self {
         // Browsers send the first only over HTTPS and to loopback. It holds behind a proxy that changes the host.
         let is_own = match (headers.get("sec-fetch-site"), headers.get(header::ORIGIN)) {
             (Some(site), _) => site == "same-origin",
@@ -28,7 +32,8 @@ impl Origin {
         if is_own { Self::Own } else { Self::Foreign }
     }
 
-    pub(crate) fn refusal() -> Refusal {
+    /// The answer to a change that another site asks for.
+    pub fn refusal() -> Refusal {
         Refusal::Forbidden("this request did not come from the console's own pages, so nothing was done".to_owned())
     }
 }

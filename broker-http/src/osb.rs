@@ -20,10 +20,10 @@ use crate::{
     Api,
     extract::{Body, Call},
     listings, operator,
-    reply::Rejection,
+    reply::ErrorReply,
 };
 
-type Reply = Result<Response, Rejection>;
+type Reply = Result<Response, ErrorReply>;
 type Shared = State<Arc<Api>>;
 
 const POLL_AFTER_SECONDS: &str = "2";

@@ -11,7 +11,7 @@ use axum::{
 };
 use broker_core::{Broker, Refusal};
 
-use crate::reply::{Rejection, invalid};
+use crate::reply::{ErrorReply, invalid};
 
 /// Answers `/?id=INSTANCE`, with no account.
 pub fn redirector(broker: Broker) -> Router {
@@ -21,7 +21,7 @@ pub fn redirector(broker: Broker) -> Router {
 async fn redirect(
     State(broker): State<Broker>,
     Query(query): Query<HashMap<String, String>>,
-) -> Result<Response, Rejection> {
+) -> Result<Response, ErrorReply> {
     let id = query.get("id").ok_or_else(|| invalid("the query must have an id"))?;
     let url = broker.redirected_dashboard(id).await.map_err(Refusal::from)?;
     let url = url.ok_or_else(|| Refusal::NotFound("this instance is unknown, or has no dashboard yet".to_owned()))?;

@@ -67,6 +67,7 @@ impl<T> Reloading<T> {
     }
 
     /// The latest value that could be made, which bridges a half-finished replacement.
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the server's certificate needs it"))]
     pub(crate) fn last_good(&self) -> Arc<T> {
         self.fresh().last_good.clone()
     }

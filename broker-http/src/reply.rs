@@ -8,24 +8,26 @@ use axum::{
 use broker_core::Refusal;
 use serde_json::json;
 
-/// An error response.
-pub(crate) enum Rejection {
+/// An error as a response, with the status, headers and body that OSB gives it.
+#[derive(Debug)]
+pub enum ErrorReply {
+    /// The broker's own answer.
     Refused(Refusal),
     /// Something about HTTP itself.
     Protocol(StatusCode, String),
 }
 
-impl From<Refusal> for Rejection {
+impl From<Refusal> for ErrorReply {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
 }
 
-pub(crate) fn invalid(description: impl Into<String>) -> Rejection {
+pub(crate) fn invalid(description: impl Into<String>) -> ErrorReply {
     Refusal::Invalid(description.into()).into()
 }
 
-impl IntoResponse for Rejection {
+impl IntoResponse for ErrorReply {
     fn into_response(self) -> Response {
         let refusal = match self {
             Self::Refused(refusal) => refusal,
@@ -69,10 +71,10 @@ impl IntoResponse for Rejection {
     }
 }
 
-pub(crate) async fn no_route() -> Rejection {
-    Rejection::Protocol(StatusCode::NOT_FOUND, "there is no such route; the catalog is at /v2/catalog".to_owned())
+pub(crate) async fn no_route() -> ErrorReply {
+    ErrorReply::Protocol(StatusCode::NOT_FOUND, "there is no such route; the catalog is at /v2/catalog".to_owned())
 }
 
-pub(crate) async fn no_method() -> Rejection {
-    Rejection::Protocol(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method".to_owned())
+pub(crate) async fn no_method() -> ErrorReply {
+    ErrorReply::Protocol(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method".to_owned())
 }

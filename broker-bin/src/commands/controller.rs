@@ -66,6 +66,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut log = Log::default();
     log.level = if arguments.verbose { LogLevel::Debug } else { LogLevel::Info };
     crate::logging::start(&log);
+    super::serve::allow_more_open_files();
     backends::controller::run(arguments, super::serve::stop_on_signal()?).await
 }
 

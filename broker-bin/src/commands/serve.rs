@@ -9,7 +9,8 @@ use std::{
 
 use anyhow::Context;
 use broker_core::{Broker, Builder, Limits};
-use broker_http::{Api, Identity, Metrics, Tls};
+use broker_http::{Api, Identity, Metrics, Tls, WANTED_OPEN_FILES};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -53,6 +54,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     crate::logging::start(&config.log);
     config.notices().iter().for_each(|notice| tracing::warn!("{notice}"));
 
+    allow_more_open_files();
     let stop = stop_on_signal()?;
     let redirects = match config.broker.redirector_url() {
         Some(_) => Some(listen(config.broker.dashboard_listen, REDIRECTOR_PORT).await?),
@@ -68,7 +70,11 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
         stop.cancelled().await;
         tokio::time::timeout(HANDOVER_TIMEOUT, broker.shut_down()).await.ok();
     };
-    let router = config.broker.prefix().iter().fold(api.router(), |router, prefix| router.merge(api.osb_under(prefix)));
+    let router = config
+        .broker
+        .prefix()
+        .iter()
+        .fold(broker_console::router(&api), |router, prefix| router.merge(api.osb_under(prefix)));
     let redirect = async {
         if let Some(listener) = redirects {
             broker_http::serve(listener, None, broker_http::redirector(broker.clone()), stop.clone()).await;
@@ -76,6 +82,15 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     tokio::join!(broker_http::serve(listener, tls, router, stop.clone()), redirect, hand_over);
     ready
+}
+
+/// The usual soft limit leaves room for few connections.
+pub(super) fn allow_more_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < WANTED_OPEN_FILES) {
+        let current = Some(limit.maximum.unwrap_or(u64::MAX).min(WANTED_OPEN_FILES));
+        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
+    }
 }
 
 pub(super) fn stop_on_signal() -> anyhow::Result<CancellationToken> {

@@ -1,14 +1,18 @@
 //! Finding the account behind a request.
 
 mod basic;
+#[cfg(feature = "server")]
 mod certificate;
+#[cfg(feature = "jwt")]
 mod jwt;
 
 use std::{path::Path, sync::Arc};
 
 use axum::http::{header, request::Parts};
 use broker_core::{Account, Authorizer, Caller, Fault, Refusal, matches_any};
+#[cfg(feature = "server")]
 pub(crate) use certificate::{PeerChain, verifier};
+#[cfg(feature = "jwt")]
 pub use jwt::{Jwt, KeySet};
 
 /// How an account's holder proves it.
@@ -16,8 +20,13 @@ pub struct Credential(Kind);
 
 enum Kind {
     Basic(basic::Basic),
-    Bearer { authorizer: Arc<dyn Authorizer>, users: Option<Vec<String>> },
+    Bearer {
+        authorizer: Arc<dyn Authorizer>,
+        users: Option<Vec<String>>,
+    },
+    #[cfg(feature = "jwt")]
     Jwt(jwt::Verifier),
+    #[cfg(feature = "server")]
     Certificate(certificate::Issued),
 }
 
@@ -38,11 +47,13 @@ impl Credential {
     }
 
     /// A signed JSON Web Token.
+    #[cfg(feature = "jwt")]
     pub fn jwt(jwt: Jwt) -> Result<Self, Fault> {
         jwt::Verifier::new(jwt).map(Kind::Jwt).map(Self)
     }
 
     /// A client certificate from the authorities in a PEM file, with one of these common names.
+    #[cfg(feature = "server")]
     pub fn certificate(authorities: &Path, common_names: Vec<String>) -> Result<Self, Fault> {
         certificate::Issued::new(authorities, common_names).map(Kind::Certificate).map(Self)
     }
@@ -64,6 +75,7 @@ impl Accounts {
     }
 
     /// The files of the authorities whose client certificates TLS must ask for.
+    #[cfg(feature = "server")]
     pub fn client_authorities(&self) -> Vec<std::path::PathBuf> {
         let file = |(_, kind): &(_, Kind)| {
             if let Kind::Certificate(issued) = kind { Some(issued.file.clone()) } else { None }
@@ -74,18 +86,17 @@ impl Accounts {
     /// An `Authorization` header, if there is one, decides alone. A bearer token is reviewed
     /// against the request's path with `prefix` before it.
     pub(crate) async fn authenticate(&self, request: &Parts, prefix: &str) -> Result<Caller, Refusal> {
-        let found = |matches: &dyn Fn(&Kind) -> bool| {
-            let account = self.0.iter().find(|(_, kind)| matches(kind));
-            account.map(|(account, _)| Caller::new(account.clone())).ok_or(Refusal::Unauthenticated)
-        };
         let Some(authorization) = request.headers.get(header::AUTHORIZATION) else {
-            let chain = request.extensions.get::<PeerChain>().ok_or(Refusal::Unauthenticated)?;
-            return found(&|kind| matches!(kind, Kind::Certificate(issued) if issued.accepts(chain)));
+            #[cfg(feature = "server")]
+            if let Some(chain) = request.extensions.get::<PeerChain>() {
+                return self.first(|kind| matches!(kind, Kind::Certificate(issued) if issued.accepts(chain)));
+            }
+            return Err(Refusal::Unauthenticated);
         };
         match authorization.to_str().ok().and_then(|text| text.split_once(' ')) {
             Some((scheme, encoded)) if scheme.eq_ignore_ascii_case("basic") => {
                 let presented = basic::Fingerprint::of_header(encoded.trim()).ok_or(Refusal::Unauthenticated)?;
-                found(&|kind| matches!(kind, Kind::Basic(basic) if basic.accepts(&presented)))
+                self.first(|kind| matches!(kind, Kind::Basic(basic) if basic.accepts(&presented)))
             }
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
                 // Boxed, so that other requests do not carry its large future.
@@ -95,25 +106,40 @@ impl Accounts {
         }
     }
 
-    async fn bearer(&self, token: &str, request: &Parts, prefix: &str) -> Result<Caller, Refusal> {
+    fn first(&self, matches: impl Fn(&Kind) -> bool) -> Result<Caller, Refusal> {
+        let account = self.0.iter().find(|(_, kind)| matches(kind));
+        account.map(|(account, _)| Caller::new(account.clone())).ok_or(Refusal::Unauthenticated)
+    }
+
+    /// The accounts of the issuer that a token names.
+    #[cfg(feature = "jwt")]
+    fn of_issuer(&self, token: &str) -> Vec<(&Arc<Account>, &jwt::Verifier)> {
         let issuer = jwt::claimed_issuer(token);
-        let (verb, path) = (request.method.as_str().to_lowercase(), format!("{prefix}{}", request.uri.path()));
-        let is_for_jwt =
-            |kind: &Kind| matches!(kind, Kind::Jwt(verifier) if Some(verifier.issuer()) == issuer.as_deref());
-        // A token of a configured issuer is not shown to the cluster.
-        let belongs_to_issuer = self.0.iter().any(|(_, kind)| is_for_jwt(kind));
-        for (account, kind) in &self.0 {
-            match kind {
-                Kind::Jwt(verifier) if is_for_jwt(kind) && verifier.accepts(token).await? => {
+        let accounts = self.0.iter().filter_map(|(account, kind)| match kind {
+            Kind::Jwt(verifier) if Some(verifier.issuer()) == issuer.as_deref() => Some((account, verifier)),
+            _ => None,
+        });
+        accounts.collect()
+    }
+
+    async fn bearer(&self, token: &str, request: &Parts, prefix: &str) -> Result<Caller, Refusal> {
+        #[cfg(feature = "jwt")]
+        if let accounts @ [_, ..] = self.of_issuer(token).as_slice() {
+            for &(account, verifier) in accounts {
+                if verifier.accepts(token).await? {
                     return Ok(Caller::new(account.clone()));
                 }
-                Kind::Bearer { authorizer, users } if !belongs_to_issuer => {
-                    let user = authorizer.identify(&token.into(), &verb, &path).await?;
-                    if users.as_ref().is_none_or(|users| matches_any(users, &user.username)) {
-                        return Ok(Caller { token_user: Some(user), ..Caller::new(account.clone()) });
-                    }
+            }
+            // A token of a configured issuer is not shown to the cluster.
+            return Err(Refusal::Unauthenticated);
+        }
+        let (verb, path) = (request.method.as_str().to_lowercase(), format!("{prefix}{}", request.uri.path()));
+        for (account, kind) in &self.0 {
+            if let Kind::Bearer { authorizer, users } = kind {
+                let user = authorizer.identify(&token.into(), &verb, &path).await?;
+                if users.as_ref().is_none_or(|users| matches_any(users, &user.username)) {
+                    return Ok(Caller { token_user: Some(user), ..Caller::new(account.clone()) });
                 }
-                _ => {}
             }
         }
         Err(Refusal::Unauthenticated)

@@ -1,6 +1,6 @@
 //! Serving a router over TLS, with limits on slow and idle clients.
 
-mod room;
+mod slots;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -10,8 +10,8 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use axum::{Router, extract::Request};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use room::{Room, Seat};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, getrlimit};
+use slots::{Slot, Slots};
 pub use tls::{Identity, Tls};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -25,6 +25,8 @@ use tower::Service;
 use crate::accounts::PeerChain;
 
 const MAX_CONNECTIONS: u64 = 4096;
+/// The limit on open files at which [`serve`] takes as many connections as it ever does.
+pub const WANTED_OPEN_FILES: u64 = 2 * MAX_CONNECTIONS;
 /// The request line and all headers.
 const MAX_HEAD_BYTES: usize = 128 << 10;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -37,10 +39,10 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Serves until `stop` is cancelled, then gives open requests two seconds to finish. Without `tls` it is plain HTTP.
 ///
-/// It raises the process's soft limit on open files if that leaves too little room for connections.
+/// Connections get at most half of the process's limit on open files, so raise that to [`WANTED_OPEN_FILES`] first.
 pub async fn serve(listener: TcpListener, tls: impl Into<Option<Tls>>, router: Router, stop: CancellationToken) {
     let tls = tls.into();
-    let (connections, room) = (TaskTracker::new(), Room::new(seats()));
+    let (connections, slots) = (TaskTracker::new(), Slots::new(slot_count()));
     let accept = async {
         loop {
             let socket = match listener.accept().await {
@@ -51,11 +53,11 @@ pub async fn serve(listener: TcpListener, tls: impl Into<Option<Tls>>, router: R
                     continue;
                 }
             };
-            let Some(seat) = room.admit().await else {
+            let Some(slot) = slots.acquire().await else {
                 tracing::warn!("closed a new connection, because as many as are allowed are busy");
                 continue;
             };
-            let connection = Connection { seat, router: router.clone(), stop: stop.child_token() };
+            let connection = Connection { slot, router: router.clone(), stop: stop.child_token() };
             connection.spawn(&connections, socket, tls.as_ref().map(|tls| tls.config().into()));
         }
     };
@@ -65,27 +67,21 @@ pub async fn serve(listener: TcpListener, tls: impl Into<Option<Tls>>, router: R
     tokio::time::timeout(DRAIN_TIMEOUT, connections.wait()).await.ok();
 }
 
-/// Connections get at most half of the open files, so that the store and the runs have theirs.
-fn seats() -> usize {
-    let (wanted, limit) = (2 * MAX_CONNECTIONS, getrlimit(Resource::Nofile));
-    if limit.current.is_some_and(|current| current < wanted) {
-        let current = Some(limit.maximum.unwrap_or(wanted).min(wanted));
-        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
-    }
-    (getrlimit(Resource::Nofile).current.unwrap_or(wanted).min(wanted) / 2) as usize
+/// The other half of the open files is for the store and the runs.
+fn slot_count() -> usize {
+    (getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(WANTED_OPEN_FILES) / 2) as usize
 }
 
 struct Connection {
-    seat: Arc<Seat>,
+    slot: Arc<Slot>,
     router: Router,
     stop: CancellationToken,
 }
 
 impl Connection {
-    /// A plain function, so that the HTTP stack is compiled in this crate, which is built for speed.
     fn spawn(self, tasks: &TaskTracker, socket: TcpStream, tls: Option<TlsAcceptor>) {
         tasks.spawn(async move {
-            if let Some(Err(error)) = self.seat.taken().run_until_cancelled(self.open(socket, tls)).await {
+            if let Some(Err(error)) = self.slot.evicted().run_until_cancelled(self.open(socket, tls)).await {
                 tracing::debug!(%error, "a connection failed");
             }
         });
@@ -93,19 +89,19 @@ impl Connection {
 
     async fn open(self, socket: TcpStream, tls: Option<TlsAcceptor>) -> std::io::Result<()> {
         socket.set_nodelay(true)?;
-        let Some(tls) = tls else { return self.converse(socket, None).await };
+        let Some(tls) = tls else { return self.speak_http(socket, None).await };
         let stream = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(socket)).await??;
         let chain = stream.get_ref().1.peer_certificates().map(|chain| PeerChain(chain.into()));
-        self.converse(stream, chain).await
+        self.speak_http(stream, chain).await
     }
 
-    async fn converse(self, stream: impl AsyncRead + AsyncWrite, chain: Option<PeerChain>) -> std::io::Result<()> {
-        let Self { seat, router, stop } = self;
+    async fn speak_http(self, stream: impl AsyncRead + AsyncWrite, chain: Option<PeerChain>) -> std::io::Result<()> {
+        let Self { slot, router, stop } = self;
         let service = service_fn(move |mut request: Request<Incoming>| {
             if let Some(chain) = &chain {
                 request.extensions_mut().insert(chain.clone());
             }
-            seat.clone().keep_during(router.clone().call(request))
+            slot.clone().keep_during(router.clone().call(request))
         });
         let mut stream = TimeoutWriter::new(stream);
         stream.set_timeout(Some(WRITE_TIMEOUT));

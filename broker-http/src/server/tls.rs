@@ -30,7 +30,7 @@ pub enum Identity {
 }
 
 impl Identity {
-    /// Makes a certificate for these host names and addresses, and returns it with its key.
+    /// Makes a certificate for these host names and addresses, and reticks it with its key.
     pub fn self_signed(names: Vec<String>) -> Result<(String, String), Fault> {
         let made = rcgen::generate_simple_self_signed(names).during("making a certificate")?;
         Ok((made.cert.pem(), made.signing_key.serialize_pem()))

@@ -185,7 +185,7 @@ async fn replicas(services: usize) -> [Osb; 2] {
         let account = Account { name: "admin".to_owned(), asserts_identity: true, ..Account::default() };
         let accounts = Accounts::new(account.clone(), Credential::basic("admin", PASSWORD))
             .and(account, Credential::bearer(Arc::new(Cluster), None));
-        Osb::new(serve_mock(Api::new(broker, accounts).router()).await)
+        Osb::new(serve_mock(broker_console::router(&Api::new(broker, accounts))).await)
     };
     [start().await, start().await]
 }

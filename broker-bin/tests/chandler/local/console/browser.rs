@@ -147,7 +147,8 @@ async fn a_form_on_another_site_orders_nothing() {
 async fn pages_that_hold_only_other_tenants_instances_are_passed() {
     let (broker, caller) = crowded().await;
     let accounts = Accounts::new((*caller.account).clone(), Credential::basic("admin", PASSWORD));
-    let browser = Browser::signed_in(&serve_mock(Api::new(broker, accounts).router()).await, true).await;
+    let browser =
+        Browser::signed_in(&serve_mock(broker_console::router(&Api::new(broker, accounts))).await, true).await;
 
     browser.click("Instances").await;
 

@@ -19,16 +19,6 @@ pub(super) fn web_link(text: &str) -> Option<String> {
     (["http", "https"].contains(&url.scheme()) && is_plain).then(|| url.into())
 }
 
-/// One of the broker's messages, with a capital and a full stop.
-pub(super) fn sentence(message: &str) -> String {
-    format!("{}.", capital(message.trim_end_matches('.')))
-}
-
-pub(super) fn capital(text: &str) -> String {
-    let mut characters = text.chars();
-    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
-}
-
 /// A string as it is, and any other value as JSON.
 pub(super) fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned)

@@ -9,9 +9,9 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use broker_core::{Broker, Caller, Refusal};
+use broker_http::{Api, Origin};
 
 use super::page::{Problem, explain};
-use crate::{Api, origin::Origin};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -46,13 +46,13 @@ pub(super) async fn admit(State(api): State<Arc<Api>>, route: MatchedPath, reque
     let mut response = match identify(&api, &parts, route.as_str()).await {
         Ok(caller) => {
             // A page that needs the store reports its failure itself.
-            api.broker.catch_up().await.ok();
-            parts.extensions.insert(Visit { broker: api.broker.clone(), caller: caller.clone() });
+            api.broker().catch_up().await.ok();
+            parts.extensions.insert(Visit { broker: api.broker().clone(), caller: caller.clone() });
             explain(next.run(Request::from_parts(parts, body)).await, Some(&caller))
         }
         Err(refusal) => explain(Problem::from(refusal).into_response(), None),
     };
-    api.metrics.served(&method, route.as_str(), response.status(), started.elapsed());
+    api.count_request(&method, route.as_str(), response.status(), started.elapsed());
     let headers = HEADERS.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)));
     response.headers_mut().extend(headers);
     response
@@ -64,7 +64,7 @@ async fn identify(api: &Api, request: &Parts, route: &str) -> Result<Caller, Ref
     }
     let mut as_in_api = request.clone();
     as_in_api.method = method_in_api(&request.method, route);
-    Ok(api.accounts.authenticate(&as_in_api, api.reviewed_prefix).await?.in_person())
+    Ok(api.authenticate(&as_in_api).await?.in_person())
 }
 
 /// Every form is a POST, but a Kubernetes token must have the verb that the API would ask of it.

@@ -6,11 +6,12 @@ use axum::{
     extract::{FromRequestParts, Path},
     http::request::Parts,
 };
+use broker_core::Refusal;
 use url::form_urlencoded;
 
 use super::page::Problem;
-use crate::reply::invalid;
 
+pub(super) const HOME: &str = "/console";
 pub(super) const INSTANCES: &str = "/console/instances";
 pub(super) const SOURCES: &str = "/console/sources";
 
@@ -63,7 +64,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Address {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let Path(ids) = Path::from_request_parts(parts, state).await.map_err(|error| invalid(error.body_text()))?;
+        let Path(ids) =
+            Path::from_request_parts(parts, state).await.map_err(|error| Refusal::Invalid(error.body_text()))?;
         let query = parts.uri.query().unwrap_or_default();
         Ok(Self { ids, options: form_urlencoded::parse(query.as_bytes()).into_owned().collect() })
     }

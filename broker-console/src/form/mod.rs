@@ -7,6 +7,7 @@ mod submission;
 use askama::Template;
 use axum::{http::StatusCode, response::IntoResponse};
 use broker_core::{Refusal, Values, ids};
+use broker_http::ErrorReply;
 pub(super) use field::{Control, Field};
 pub(super) use parameters::Asked;
 use serde_json::Value;
@@ -14,9 +15,9 @@ pub(super) use submission::{Entered, Submission};
 
 use super::{
     page::{Frame, Reply, Section, render},
-    present::{PlanChoice, sentence},
+    present::PlanChoice,
+    words::sentence,
 };
-use crate::reply::Rejection;
 
 /// The key of the field that names a new instance or binding.
 pub(super) const NAME: &str = "name";
@@ -137,7 +138,7 @@ impl Form {
         if self.errors.is_empty() && self.mistakes().is_empty() {
             self.errors.push(sentence(&message));
         }
-        self.status = Rejection::from(refusal).into_response().status();
+        self.status = ErrorReply::from(refusal).into_response().status();
     }
 
     fn place(&mut self, mistake: &str) {

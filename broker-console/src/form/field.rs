@@ -2,10 +2,11 @@
 
 use askama::Template;
 use broker_core::ids;
+use broker_http::MAX_VALUES;
 use format_json::{entries, items, most_values, text};
 use serde_json::Value;
 
-use crate::{console::present::plain, extract::MAX_VALUES};
+use crate::present::plain;
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) enum Control {

@@ -8,7 +8,7 @@ use broker_core::{
 };
 
 use super::{Badge, Card, Moment, is_bindable, plan_title};
-use crate::console::{guard::Visit, page::Link, paths};
+use crate::{guard::Visit, page::Link, paths};
 
 /// The `platform` in the context of what is ordered here.
 pub(crate) const PLATFORM: &str = "chandler";

@@ -3,6 +3,7 @@
 use askama::Template;
 use axum::http::StatusCode;
 use broker_core::SourceStatus;
+use broker_http::require_unconfined;
 
 use super::{
     guard::Visit,
@@ -10,7 +11,6 @@ use super::{
     paths::{self, Address},
     present::{Badge, Moment, counted},
 };
-use crate::operator::require_unconfined;
 
 const MAX_SKIPPED_SHOWN: usize = 100;
 

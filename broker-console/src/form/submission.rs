@@ -6,8 +6,9 @@ use axum::{
     extract::{FromRequest, Request},
     http::Method,
 };
+use broker_core::Refusal;
 
-use crate::{console::page::Problem, reply::invalid};
+use crate::page::Problem;
 
 /// Room for the 64 KiB that parameters may take, escaped, and for a hidden field beside each.
 const MAX_FORM_BYTES: usize = 512 << 10;
@@ -37,7 +38,8 @@ impl<S: Sync> FromRequest<S> for Submission {
         }
         let body = tokio::time::timeout(FORM_TIMEOUT, axum::body::to_bytes(request.into_body(), MAX_FORM_BYTES)).await;
         let body = body.ok().and_then(Result::ok);
-        let body = body.ok_or_else(|| invalid("the form did not arrive in time, or is larger than 512 KiB"))?;
+        let body = body
+            .ok_or_else(|| Refusal::Invalid("the form did not arrive in time, or is larger than 512 KiB".to_owned()))?;
         // Browsers send every line break as CRLF.
         let pairs = url::form_urlencoded::parse(&body).map(|(key, text)| (key.into(), text.replace("\r\n", "\n")));
         Ok(Self(Some(Entered(pairs.collect()))))

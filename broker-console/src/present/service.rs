@@ -7,10 +7,8 @@ use broker_core::{
 use format_json::{items, text};
 use serde_json::Value;
 
-use super::{
-    super::{page::Link, paths},
-    counted, web_link,
-};
+use super::{counted, web_link};
+use crate::{page::Link, paths};
 
 /// How many `hue-N` classes the style sheet has.
 const HUES: usize = 8;
@@ -50,7 +48,7 @@ impl Card {
     pub(crate) fn new(service: &Service) -> Self {
         let (offering, metadata) = (&service.offering, tree(&service.offering.metadata));
         let title = title(&metadata, &offering.name);
-        let tag = |tag: &String| Link::new(tag, paths::with(crate::console::HOME, &[("q", tag)]));
+        let tag = |tag: &String| Link::new(tag, paths::with(paths::HOME, &[("q", tag)]));
         let link = |(label, key): (&str, &str)| Some(Link::new(label, web_link(text(&metadata[key]))?));
         Self {
             url: paths::service(&offering.id),

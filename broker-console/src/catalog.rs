@@ -4,10 +4,9 @@ use askama::Template;
 use axum::http::StatusCode;
 
 use super::{
-    HOME,
     guard::Visit,
     page::{Frame, Reply, Section, render},
-    paths::{self, Address},
+    paths::{self, Address, HOME},
     present::{Card, counted},
 };
 

@@ -6,9 +6,9 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use broker_core::{Caller, Refusal};
+use broker_http::ErrorReply;
 
-use super::{assets, present::sentence};
-use crate::reply::Rejection;
+use super::{assets, words::sentence};
 
 pub(super) type Reply = Result<Response, Problem>;
 
@@ -81,12 +81,12 @@ pub(super) fn see(url: &str) -> Reply {
 }
 
 /// A refusal on its way to becoming a page. Its status and headers are the API's.
-pub(crate) struct Problem(Rejection);
+pub(crate) struct Problem(ErrorReply);
 
 #[derive(Clone)]
 struct Explanation(String);
 
-impl<T: Into<Rejection>> From<T> for Problem {
+impl<T: Into<ErrorReply>> From<T> for Problem {
     fn from(rejection: T) -> Self {
         Self(rejection.into())
     }
@@ -95,8 +95,8 @@ impl<T: Into<Rejection>> From<T> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let text = match &self.0 {
-            Rejection::Refused(refusal) => sentence(&refusal.to_string()),
-            Rejection::Protocol(_, description) => sentence(description),
+            ErrorReply::Refused(refusal) => sentence(&refusal.to_string()),
+            ErrorReply::Protocol(_, description) => sentence(description),
         };
         let mut response = self.0.into_response();
         response.extensions_mut().insert(Explanation(text));

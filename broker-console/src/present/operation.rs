@@ -6,7 +6,8 @@ use broker_core::{
 };
 use jiff::Timestamp;
 
-use super::{Moment, capital, span};
+use super::{Moment, span};
+use crate::words::capital;
 
 /// A state in a word or two. Its tone is a class of the style sheet.
 pub(crate) struct Badge {

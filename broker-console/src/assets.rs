@@ -10,13 +10,13 @@ const ASSETS: [(&str, &str, &str); 3] = [
         "console.css",
         "text/css; charset=utf-8",
         concat!(
-            include_str!("../../assets/base.css"),
-            include_str!("../../assets/parts.css"),
-            include_str!("../../assets/forms.css")
+            include_str!("../assets/base.css"),
+            include_str!("../assets/parts.css"),
+            include_str!("../assets/forms.css")
         ),
     ),
-    ("console.js", "text/javascript; charset=utf-8", include_str!("../../assets/console.js")),
-    ("icon.svg", "image/svg+xml", include_str!("../../assets/icon.svg")),
+    ("console.js", "text/javascript; charset=utf-8", include_str!("../assets/console.js")),
+    ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 
 /// Changes with their content, so that a browser does not keep old ones after an upgrade.

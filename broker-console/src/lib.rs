@@ -1,6 +1,12 @@
 //! The console: pages rendered on the server, for the same accounts as the API.
 //!
 //! It keeps no session, so any replica can answer any request.
+//!
+//! ```
+//! fn application(api: &broker_http::Api) -> axum::Router {
+//!     axum::Router::new().nest("/broker", api.osb()).merge(broker_console::pages(api))
+//! }
+//! ```
 
 mod assets;
 mod bindings;
@@ -15,6 +21,7 @@ mod paths;
 mod present;
 mod removal;
 mod sources;
+mod words;
 
 use std::sync::Arc;
 
@@ -23,12 +30,16 @@ use axum::{
     response::Redirect,
     routing::{any, get, post},
 };
+use broker_http::Api;
+use paths::HOME;
 
-use crate::Api;
+/// All of [`Api::router`], with the pages, to which `/` leads.
+pub fn router(api: &Api) -> Router {
+    api.router_with(pages(api).route("/", get(Redirect::temporary(HOME))))
+}
 
-pub(crate) const HOME: &str = "/console";
-
-pub(crate) fn routes(api: Arc<Api>) -> Router {
+/// The pages, from `/console` down. Merge it into a router: its links do not follow a prefix.
+pub fn pages(api: &Api) -> Router {
     const INSTANCE: &str = "/console/instances/{instance}";
     const BINDING: &str = "/console/instances/{instance}/bindings/{binding}";
     Router::new()
@@ -48,6 +59,6 @@ pub(crate) fn routes(api: Arc<Api>) -> Router {
         .route(paths::SOURCES, get(sources::show))
         .route("/console/sources/refresh", post(sources::refresh))
         .route("/console/{*unknown}", any(page::unknown))
-        .route_layer(middleware::from_fn_with_state(api, guard::admit))
+        .route_layer(middleware::from_fn_with_state(Arc::new(api.clone()), guard::admit))
         .merge(assets::routes())
 }

@@ -7,11 +7,10 @@ use broker_core::{
 };
 
 use super::{
-    HOME,
     form::{Asked, Control, Entered, Field, Form, NAME, Submission},
     guard::Visit,
     page::{Frame, Link, Reply, Section, render, see},
-    paths::{self, Address},
+    paths::{self, Address, HOME},
     present::{Card, PLATFORM, PlanChoice},
 };
 
