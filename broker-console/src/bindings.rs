@@ -103,7 +103,7 @@ async fn carry_out(
         let request = BindRequest { service_id, plan_id, parameters, ..request };
         match visit.broker.bind(&visit.caller, instance.id(), id, &request, true).await {
             Ok(_) => return see(&paths::binding(instance.id(), id)),
-            Err(refusal) => page.form.refuse(refusal),
+            Err(refusal) => page.form.refuse(refusal, &visit.caller),
         }
     }
     page.show()

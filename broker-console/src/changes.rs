@@ -30,7 +30,7 @@ async fn carry_out(
         let request = UpdateRequest { service_id: instance.view.summary.service_id.clone(), parameters, ..request };
         match visit.broker.update(&visit.caller, instance.id(), &request, true).await {
             Ok(_) => return see(&instance.url),
-            Err(refusal) => page.form.refuse(refusal),
+            Err(refusal) => page.form.refuse(refusal, &visit.caller),
         }
     }
     page.show()

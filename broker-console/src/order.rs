@@ -84,7 +84,7 @@ pub(super) async fn order(Visit { broker, caller }: Visit, address: Address, Sub
             {
                 form.reject(NAMESPACE, "Enter a namespace's name: lower-case letters, digits and dashes.");
             }
-            Err(refusal) => form.refuse(refusal),
+            Err(refusal) => form.refuse(refusal, &caller),
         }
     }
     let page = ServicePage {

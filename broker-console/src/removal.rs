@@ -57,7 +57,7 @@ pub(super) async fn deprovision(visit: Visit, address: Address, Submission(enter
     if is_confirmed(&mut page.form, &instance, &entered) {
         match visit.broker.deprovision(&visit.caller, id, true).await {
             Ok(_) | Err(Refusal::Gone) => return follow(&instance.url),
-            Err(refusal) => page.form.refuse(refusal),
+            Err(refusal) => page.form.refuse(refusal, &visit.caller),
         }
     }
     page.show()
@@ -78,7 +78,7 @@ pub(super) async fn unbind(visit: Visit, address: Address, Submission(entered): 
     if entered.is_some_and(|entered| is_confirmed(&mut page.form, &instance, &entered)) {
         match visit.broker.unbind(&visit.caller, instance.id(), binding.id(), true).await {
             Ok(_) | Err(Refusal::Gone) => return follow(&binding.url),
-            Err(refusal) => page.form.refuse(refusal),
+            Err(refusal) => page.form.refuse(refusal, &visit.caller),
         }
     }
     page.show()

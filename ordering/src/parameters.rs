@@ -8,7 +8,6 @@ use std::{
 
 use broker_core::{Schema, Values, holds_secret, is_secret_name, osb::SchemaError, template::read_arguments};
 use client_osb::shop::{Error, Kind, Parameters};
-use format_json::{entries, items, rounded, text};
 use format_names::with_guess;
 use serde_json::{Value, json};
 
@@ -111,15 +110,11 @@ fn values_in(path: &Path, schema: &Value) -> Result<Values, Error> {
 }
 
 fn typed(schema: &Value, name: &str, given: &str) -> Result<Value, Error> {
-    let (property, parsed) = (&schema["properties"][name], serde_json::from_str::<Value>(given));
-    let types: Vec<_> = items(&property["type"]).iter().chain([&property["type"]]).filter_map(Value::as_str).collect();
-    match parsed {
-        Ok(value) if items(&property["enum"]).iter().any(|choice| rounded(choice) == rounded(&value)) => Ok(value),
-        _ if types.is_empty() || types.contains(&"string") => Ok(given.into()),
-        Ok(value) => Ok(value),
-        Err(_) => Err(Kind::Invalid
-            .because(format!("parameter {name} must be of type {}, written as in JSON", types.join(" or ")))),
-    }
+    let field = format_form::Form::new(schema, &Value::Null).field(name);
+    field.parse(given).ok_or_else(|| {
+        let types = field.types().join(" or ");
+        Kind::Invalid.because(format!("parameter {name} must be of type {types}, written as in JSON"))
+    })
 }
 
 /// An API server keeps a number in 64 bits, and writes it in the fewest digits.
@@ -128,24 +123,19 @@ fn survives_a_cluster(value: &Value) -> bool {
     number.as_f64().is_some_and(|float| (1e-4..1e15).contains(&float.abs()) && float.to_string() == number.as_str())
 }
 
-fn is_password_field(form: &Value, name: &str) -> bool {
-    (form["key"] == name && text(&form["type"]).eq_ignore_ascii_case("password"))
-        || items(form).iter().chain(entries(form).map(|(_, inner)| inner)).any(|inner| is_password_field(inner, name))
-}
+impl<'a> Form<'a> {
+    fn fields(self) -> format_form::Form<'a> {
+        format_form::Form::new(self.schema, self.metadata)
+    }
 
-impl Form<'_> {
     pub(crate) fn is_secret(self, name: &str) -> bool {
-        let property = &self.schema["properties"][name];
-        is_secret_name(name)
-            || property["format"] == "password"
-            || property["writeOnly"] == true
-            || is_password_field(self.metadata, name)
+        is_secret_name(name) || self.fields().field(name).is_marked_secret()
     }
 
     fn check_name(schema: &Value, name: &str) -> Result<(), Error> {
-        let is_closed = schema["additionalProperties"] == false && schema["patternProperties"].is_null();
-        if is_closed && schema["properties"][name].is_null() {
-            let known = entries(&schema["properties"]).map(|(name, _)| name.as_str());
+        let form = format_form::Form::new(schema, &Value::Null);
+        if !form.takes_other_names() && form.field(name).schema.is_null() {
+            let known = form.names();
             return Err(Kind::Invalid.because(with_guess(format!("this call takes no parameter {name}"), name, known)));
         }
         Ok(())
@@ -172,9 +162,8 @@ impl Form<'_> {
             .into_iter()
             .for_each(|it| it.retain(|key, _| key != "required" && key != "dependencies"));
         Self::check(&optional, &values)?;
-        let is_missing =
-            |name: &&str| !values.contains_key(*name) && self.schema["properties"][name].get("default").is_none();
-        let missing: Vec<_> = items(&self.schema["required"]).iter().map(text).filter(is_missing).collect();
+        let is_missing = |name: &&str| !values.contains_key(*name) && self.fields().field(name).default().is_none();
+        let missing: Vec<_> = self.fields().required().filter(is_missing).collect();
         if !missing.is_empty() && !prompts::is_possible() {
             let flags: Vec<_> = missing.iter().map(|name| format!("-p {name}=VALUE")).collect();
             return Err(Kind::Invalid.because(format!("required parameters are missing; give {}", flags.join(" "))));
@@ -184,7 +173,7 @@ impl Form<'_> {
                 let value = typed(self.schema, name, answer)?;
                 Self::check(&optional, &[(name, value.clone())].into()).map(|()| value)
             };
-            let value = prompts::parameter(name, &self.schema["properties"][name], self.is_secret(name), read)?;
+            let value = prompts::parameter(&self.fields().field(name), self.is_secret(name), read)?;
             values.insert(name.to_owned(), value);
         }
         Self::check(self.schema, &values)?;

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use client_osb::shop::{Error, Kind, Plan};
 use dialoguer::{Confirm, Input, Password, Select};
-use format_json::{items, text};
+use format_form::Field;
 use serde_json::Value;
 
 use crate::output::{note, one_line, plain, shortened};
@@ -40,19 +40,18 @@ pub(crate) fn plan(plans: &[Plan]) -> Result<&Plan, Error> {
 
 /// Asks for one parameter until `read` takes the answer.
 pub(crate) fn parameter(
-    name: &str,
-    property: &Value,
+    field: &Field,
     is_secret: bool,
     read: impl Fn(&str) -> Result<Value, Error>,
 ) -> Result<Value, Error> {
-    let question = one_line(&property["title"].as_str().map_or(name.to_owned(), |title| format!("{title} ({name})")));
-    if !text(&property["description"]).is_empty() {
-        note(text(&property["description"]));
+    let question = one_line(&field.title().map_or(field.name.to_owned(), |title| format!("{title} ({})", field.name)));
+    if !field.description().is_empty() {
+        note(field.description());
     }
-    if !items(&property["enum"]).is_empty() {
-        return choose(&question, items(&property["enum"]), |choice| one_line(&plain(choice))).cloned();
+    if !field.choices().is_empty() {
+        return choose(&question, field.choices(), |choice| one_line(&plain(choice))).cloned();
     }
-    if property["type"] == "boolean" {
+    if field.types() == ["boolean"] {
         return answer(Confirm::new().with_prompt(question).interact()).map(Value::from);
     }
     loop {

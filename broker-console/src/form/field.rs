@@ -3,7 +3,8 @@
 use askama::Template;
 use broker_core::ids;
 use broker_http::MAX_VALUES;
-use format_json::{entries, items, most_values, text};
+use format_form::{Field as Parameter, ValueType};
+use format_json::{most_values, text};
 use serde_json::Value;
 
 use crate::present::plain;
@@ -48,9 +49,7 @@ pub(crate) struct Field {
 }
 
 /// What is known of a parameter beside its schema.
-pub(super) struct Traits<'a> {
-    /// The `type` of its entry in the plan's form definition.
-    pub(super) display: &'a str,
+pub(super) struct Known<'a> {
     pub(super) value: Option<&'a Value>,
     pub(super) is_required: bool,
     pub(super) is_secret: bool,
@@ -66,14 +65,11 @@ impl Field {
         Self { is_required: true, text: text.into(), ..self }
     }
 
-    pub(super) fn of_parameter(name: &str, schema: &Value, traits: &Traits) -> Self {
-        let is_marked = traits.is_secret
-            || traits.display.eq_ignore_ascii_case("password")
-            || schema["format"] == "password"
-            || schema["writeOnly"] == true;
-        let control = control(name, schema, traits, is_marked);
+    pub(super) fn of_parameter(parameter: &Parameter, known: &Known) -> Self {
+        let (name, is_marked) = (parameter.name, known.is_secret || parameter.is_marked_secret());
+        let control = control(parameter, known, is_marked);
         let is_secret = is_marked && !matches!(control, Control::Checkbox | Control::Choice(_));
-        let shown = match (&control, traits.value.filter(|value| !is_secret && !value.is_null())) {
+        let shown = match (&control, known.value.filter(|value| !is_secret && !value.is_null())) {
             (_, None) => String::new(),
             (Control::Choice(_), Some(value)) => value.to_string(),
             (Control::Json, Some(value)) => format!("{value:#}"),
@@ -82,15 +78,15 @@ impl Field {
         Self {
             key: format!("p.{}", url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>()),
             parameter: Some(name.to_owned()),
-            label: Some(text(&schema["title"])).filter(|title| !title.is_empty()).unwrap_or(name).to_owned(),
-            description: text(&schema["description"]).to_owned(),
-            hint: hint(schema, &control),
+            label: parameter.title().unwrap_or(name).to_owned(),
+            description: parameter.description().to_owned(),
+            hint: hint(parameter, &control),
             control,
             first_shown: ids::digest(&shown),
             text: shown,
-            is_required: traits.is_required,
+            is_required: known.is_required,
             is_secret,
-            has_default: !schema["default"].is_null() && schema["default"] != "",
+            has_default: parameter.default().is_some_and(|value| !value.is_null() && value != ""),
             ..Self::default()
         }
     }
@@ -122,47 +118,32 @@ impl Field {
     }
 }
 
-fn control(name: &str, schema: &Value, traits: &Traits, is_secret: bool) -> Control {
-    let mut types =
-        items(&schema["type"]).iter().chain([&schema["type"]]).filter_map(Value::as_str).filter(|kind| *kind != "null");
-    let kind = types.next().filter(|_| types.next().is_none());
-    let has_lines = traits.value.is_some_and(|value| text(value).contains(['\n', '\r']));
+fn control(parameter: &Parameter, known: &Known, is_secret: bool) -> Control {
+    let has_lines = known.value.is_some_and(|value| text(value).contains(['\n', '\r']));
     // A chart without a schema takes all its values as YAML in this one parameter.
-    let is_area = traits.display.eq_ignore_ascii_case("textarea") || name == "values" || has_lines;
-    let choices = items(&schema["enum"]);
-    match kind {
+    let is_area = parameter.is_multiline() || parameter.name == "values" || has_lines;
+    let choices = parameter.choices();
+    match parameter.value_type() {
         _ if !choices.is_empty() => {
             // A default, or an older version's value, need not be among the choices.
-            let stray = traits.value.filter(|value| !choices.contains(value) && !value.is_null());
+            let stray = known.value.filter(|value| !choices.contains(value) && !value.is_null());
             Control::Choice(choices.iter().chain(stray).map(|value| (value.to_string(), plain(value))).collect())
         }
-        Some("boolean") if traits.is_required || traits.value.is_some_and(Value::is_boolean) => Control::Checkbox,
-        Some("boolean") => {
+        ValueType::Boolean if known.is_required || known.value.is_some_and(Value::is_boolean) => Control::Checkbox,
+        ValueType::Boolean => {
             Control::Choice([("true", "Yes"), ("false", "No")].map(|(a, b)| (a.into(), b.into())).into())
         }
-        Some("string") if is_area => Control::Area,
-        Some("string") if is_secret => Control::Password,
-        Some("string") => Control::Line,
-        Some("integer") => Control::Integer,
-        Some("number") => Control::Number,
-        _ => Control::Json,
+        ValueType::Text if is_area => Control::Area,
+        ValueType::Text if is_secret => Control::Password,
+        ValueType::Text => Control::Line,
+        ValueType::Integer => Control::Integer,
+        ValueType::Number => Control::Number,
+        ValueType::Json => Control::Json,
     }
 }
 
-/// The schema's limits, in words.
-fn hint(schema: &Value, control: &Control) -> String {
-    let range = |low: &str, high: &str, unit: &str| match (schema[low].as_number(), schema[high].as_number()) {
-        (Some(low), Some(high)) => Some(format!("{low} to {high}{unit}")),
-        (Some(low), None) if unit.is_empty() || low.as_u64() > Some(1) => Some(format!("At least {low}{unit}")),
-        (_, high) => high.map(|high| format!("At most {high}{unit}")),
-    };
-    let keys: Vec<_> = entries(&schema["properties"]).map(|(key, _)| key.as_str()).collect();
-    let hints = [
-        (*control == Control::Json).then(|| format!("JSON {}", text(&schema["type"])).trim_end().to_owned()),
-        (!keys.is_empty()).then(|| format!("Keys: {}", keys.join(", "))),
-        range("minimum", "maximum", ""),
-        range("minLength", "maxLength", " characters"),
-        schema["pattern"].as_str().map(|pattern| format!("Must match {pattern}")),
-    ];
-    hints.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+fn hint(parameter: &Parameter, control: &Control) -> String {
+    let json =
+        (*control == Control::Json).then(|| format!("JSON {}", text(&parameter.schema["type"])).trim_end().to_owned());
+    json.into_iter().chain(parameter.limits()).collect::<Vec<_>>().join(" · ")
 }

@@ -4,9 +4,11 @@ mod field;
 mod parameters;
 mod submission;
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 use axum::{http::StatusCode, response::IntoResponse};
-use broker_core::{Refusal, Values, ids};
+use broker_core::{Caller, Refusal, Values, ids, osb::FieldError};
 use broker_http::ErrorReply;
 pub(super) use field::{Control, Field};
 pub(super) use parameters::Asked;
@@ -40,6 +42,8 @@ pub(crate) struct Form {
     json: Option<Field>,
     /// Whether emptying a field removes a stored value.
     changes_values: bool,
+    /// The parameters that were given a value.
+    given: BTreeSet<String>,
     /// What is wrong with no one field.
     errors: Vec<String>,
     status: StatusCode,
@@ -115,6 +119,7 @@ impl Form {
             self.reject(NAME, rule);
         }
         if self.mistakes().is_empty() {
+            self.given = values.iter().filter(|(_, value)| !value.is_null()).map(|(name, _)| name.clone()).collect();
             return Some(values);
         }
         self.status = StatusCode::BAD_REQUEST;
@@ -122,16 +127,16 @@ impl Form {
     }
 
     /// Shows each part of the broker's answer beside the field that it names, or else above the form.
-    pub(super) fn refuse(&mut self, refusal: Refusal) {
+    pub(super) fn refuse(&mut self, refusal: Refusal, caller: &Caller) {
         let message = refusal.to_string();
         match &refusal {
             Refusal::Conflict(_) => self.reject(NAME, format!("Choose another name: {message}.")),
-            Refusal::Invalid(_) | Refusal::InvalidFields(_) => message.split("; ").for_each(|part| self.place(part)),
-            Refusal::Forbidden(_) if message.starts_with("user ") => {
-                self.errors = vec![
-                    sentence(&message),
-                    "The console acts as that user, who needs a role in the namespace.".to_owned(),
-                ];
+            Refusal::InvalidFields(errors) => errors.0.iter().for_each(|error| self.place(error)),
+            Refusal::Forbidden(_) if !caller.account.auto_escalate => {
+                let advice = caller.user().map(|user| {
+                    format!("The console acts as user {:?}, who needs a role in the namespace.", user.name())
+                });
+                self.errors = [sentence(&message)].into_iter().chain(advice).collect();
             }
             _ => {}
         }
@@ -141,20 +146,15 @@ impl Form {
         self.status = ErrorReply::from(refusal).into_response().status();
     }
 
-    fn place(&mut self, mistake: &str) {
-        let reworded = |field: &Field| {
-            let name = field.parameter.as_ref()?;
-            match mistake.strip_prefix(&format!("parameter {name:?}")) {
-                Some(rest) => Some(sentence(&format!("this{rest}"))),
-                None if mistake.starts_with(&format!("parameter \"{name}/")) => Some(sentence(mistake)),
-                None => (mistake == format!("{name:?} is a required property")).then(|| "This is required.".to_owned()),
-            }
+    fn place(&mut self, error: &FieldError) {
+        let field =
+            self.fields().find(|field| field.parameter.is_some() && field.parameter.as_deref() == error.parameter());
+        let Some(key) = field.map(|field| field.key.clone()) else {
+            return self.errors.push(sentence(&error.description));
         };
-        let found = self.fields().find_map(|field| Some((field.key.clone(), reworded(field)?)));
-        match found {
-            Some((key, message)) => self.reject(&key, message),
-            None => self.errors.push(sentence(mistake)),
-        }
+        // The broker finds fault with a parameter that was not given only if it is missing.
+        let is_missing = error.parameter().is_some_and(|name| !self.given.contains(name));
+        self.reject(&key, if is_missing { "This is required.".to_owned() } else { sentence(&error.description) });
     }
 
     pub(super) fn status(&self) -> StatusCode {

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use broker_core::{InstanceView, Schema, Service, Values, is_secret_name, osb::Plan};
-use format_json::{entries, items, text};
-use serde_json::{Map, Value};
+use format_form::Field as Parameter;
+use format_json::{entries, text};
+use serde_json::Value;
 
-use super::{Control, Field, Form, Group, field::Traits};
+use super::{Control, Field, Form, Group, field::Known};
 
 const UNGROUPED: &str = "Parameters";
 
@@ -57,18 +58,18 @@ impl<'a> Asked<'a> {
         Self { current: Some((&instance.parameters, known)), ..asked }
     }
 
-    fn field(&self, name: &str, schema: &Value, display: &str) -> Field {
-        let is_required = items(&self.schema["required"]).iter().any(|required| required == name);
+    fn field(&self, parameter: &Parameter) -> Field {
+        let Parameter { name, schema, is_required, .. } = *parameter;
         let is_secret = self.passwords.contains(name) || holds_secret(name, schema);
         let Some((current, _)) = self.current.as_ref().filter(|(_, known)| known.get(name).is_some()) else {
-            let value = schema.get("default");
+            let value = parameter.default();
             let is_required = is_required && !(is_secret && value.is_some());
-            let field = Field::of_parameter(name, schema, &Traits { display, value, is_required, is_secret });
+            let field = Field::of_parameter(parameter, &Known { value, is_required, is_secret });
             return Field { placeholder: if field.is_secret && field.has_default { "Default" } else { "" }, ..field };
         };
         let value = current.get(name);
-        let traits = Traits { display, value, is_required: is_required && value.is_some(), is_secret };
-        let field = Field::of_parameter(name, schema, &traits);
+        let known = Known { value, is_required: is_required && value.is_some(), is_secret };
+        let field = Field::of_parameter(parameter, &known);
         let is_hidden = field.is_secret || is_secret || self.passwords.contains("*");
         match field.control {
             _ if !is_hidden => field,
@@ -78,32 +79,19 @@ impl<'a> Asked<'a> {
             _ => Field { placeholder: "Unchanged", ..field },
         }
     }
-
-    /// Takes out of `left` the parameters that an entry of the form definition names.
-    fn place(&self, entry: &Value, group: &str, left: &mut Map<String, Value>, form: &mut Form) {
-        for inner in items(&entry["items"]) {
-            self.place(inner, entry["title"].as_str().unwrap_or(group), left, form);
-        }
-        let name = entry.as_str().unwrap_or(text(&entry["key"]));
-        if let Some(schema) = left.remove(name) {
-            form.add(group, self.field(name, &schema, text(&entry["type"])));
-        }
-    }
 }
 
 impl Form {
     pub(crate) fn with_parameters(mut self, asked: &Asked) -> Self {
-        let mut left = entries(&asked.schema["properties"])
-            .map(|(name, schema)| (name.clone(), schema.clone()))
-            .collect::<Map<_, _>>();
-        if !left.is_empty() || asked.schema["additionalProperties"] != false {
+        let form = format_form::Form::new(&asked.schema, &asked.definition);
+        let parameters = form.fields();
+        if !parameters.is_empty() || form.takes_other_names() {
             let about = "One JSON object, for what the fields cannot take: other names, or a secret of several lines.";
             let field = Field::new("json", "Parameters as JSON", about);
             self.json = Some(Field { control: Control::Json, ..field });
         }
-        let rest: Vec<_> = left.keys().map(|name| Value::from(name.as_str())).collect();
-        for entry in items(&asked.definition).iter().chain(items(&asked.schema["required"])).chain(&rest) {
-            asked.place(entry, UNGROUPED, &mut left, &mut self);
+        for parameter in &parameters {
+            self.add(parameter.group.unwrap_or(UNGROUPED), asked.field(parameter));
         }
         if let Some(json) = &mut self.json {
             json.is_secret = !asked.passwords.is_empty()
