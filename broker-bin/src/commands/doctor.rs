@@ -41,9 +41,15 @@ async fn rights(config: &Config, platform: &Platform) -> anyhow::Result<String> 
     Ok("it has all that it needs".to_owned())
 }
 
+#[cfg(feature = "local")]
+fn is_in_use(error: &anyhow::Error) -> bool {
+    error.downcast_ref().and_then(broker_core::Fault::find_cause::<client_local::StoreInUse>).is_some()
+}
+
 async fn store(backends: &Backends<'_>, report: &Report) -> anyhow::Result<String> {
     let store = match backends.store().await {
-        Err(error) if error.to_string().contains("another process") => {
+        #[cfg(feature = "local")]
+        Err(error) if is_in_use(&error) => {
             return Ok("a running broker has it, so its records were not read".to_owned());
         }
         store => store?,

@@ -24,4 +24,5 @@ pub use process::ProcessRunner;
 pub use salvage::Salvaged;
 pub use secrets::FolderSecrets;
 pub use store::EmbeddedStore;
+pub use store_file::StoreInUse;
 pub use templates::TemplateFolder;

@@ -14,6 +14,11 @@ use crate::files::{make_private_folder, unless_missing};
 
 const CACHE_BYTES: usize = 8 << 20;
 
+/// The [cause](Fault::find_cause) of a fault when another process has the embedded store open.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("another process is using it")]
+pub struct StoreInUse;
+
 pub(crate) struct StoreFile {
     path: PathBuf,
     /// An error while it is closed.
@@ -83,7 +88,7 @@ pub(crate) fn is_damaged(path: &Path) -> bool {
 fn open_checked(path: &Path) -> Result<Database, Fault> {
     let step = format!("opening the store {}", path.display());
     match check_and_open(path) {
-        Err(DatabaseError::DatabaseAlreadyOpen) => Err(Fault::new(format!("{step}: another process is using it"))),
+        Err(DatabaseError::DatabaseAlreadyOpen) => Err(Fault::during(step, StoreInUse)),
         Err(DatabaseError::Storage(error)) if is_damage(&error) => Err(Fault::new(format!(
             "{step}: the file is damaged ({error}); `chandler repair-store` saves what can be read"
         ))),

@@ -81,5 +81,6 @@ async fn a_second_process_on_one_store_is_refused() {
     let setup = Setup::local();
     let broker = setup.start().await;
     setup.run(&["serve"]).fails_with("another process is using it");
+    crate::support::assert_holds(setup.run(&["doctor"]).ok(), "a running broker has it");
     broker.put("a", json!({})).await.is(201);
 }
