@@ -101,7 +101,7 @@ def measure(subject: str, command: str, store: str) -> None:
     with own_etcd():
         with serving(config, BUNDLES, command) as (process, osb, cold):
             time.sleep(2)
-            figures = {"cold_start_s": cold, "idle_mib": process.mib(), "idle_own_mib": process.mib("RssAnon")}
+            figures = {"cold_start_s": cold, "idle_mib": process.mib()}
             figures |= reads(osb) | {"healthz_per_s": osb.per_second("/healthz")}
             figures |= singles(osb) | bursts(process, osb) if store == "etcd" else {}
             figures["peak_mib"] = process.mib("VmHWM")

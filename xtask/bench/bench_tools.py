@@ -126,7 +126,8 @@ class Process:
     def status(self, field: str) -> int:
         return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{self.child.pid}/status").read_text())[0])
 
-    def mib(self, field: str = "VmRSS") -> float:
+    def mib(self, field: str = "RssAnon") -> float:
+        """By default the memory that is not mapped from files, since the kernel can drop the rest at any time."""
         return self.status(field) / 1024
 
     def cpu_seconds(self) -> float:

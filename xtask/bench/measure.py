@@ -7,7 +7,6 @@ import tempfile
 import bench_brokers
 import bench_controller
 import bench_growth
-import bench_link_order
 import bench_pressure
 import bench_templates
 from bench_tools import namespace
@@ -21,7 +20,6 @@ PARTS = {
     "catalog": bench_controller.huge_catalog,
     "overload": bench_pressure.overload,
     "soak": bench_pressure.soak,
-    "link-order": bench_link_order.run,
 }
 
 assert "LAB_HOME" in os.environ, "run this inside the lab"

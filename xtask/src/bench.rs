@@ -26,11 +26,6 @@ pub(crate) fn run(Arguments { peer, parts }: &Arguments) -> anyhow::Result<()> {
     wanted.try_for_each(|part| in_fresh_lab(&programs, part, peer.as_deref()))
 }
 
-pub(crate) fn link_order() -> anyhow::Result<()> {
-    anyhow::ensure!(shell::is_installed("valgrind"), "this needs valgrind");
-    in_fresh_lab(&build()?, "link-order", None)
-}
-
 /// Returns the folder of the programs.
 fn build() -> anyhow::Result<String> {
     lab::install()?;
@@ -41,6 +36,6 @@ fn build() -> anyhow::Result<String> {
 }
 
 fn in_fresh_lab(programs: &str, part: &str, peer: Option<&str>) -> anyhow::Result<()> {
-    let lab = Lab::up(["brokers", "bundles", "link-order"].contains(&part))?;
+    let lab = Lab::up(["brokers", "bundles"].contains(&part))?;
     shell::run(lab.command("python3").args(["-B", "xtask/bench/measure.py", programs, part]).args(peer))
 }

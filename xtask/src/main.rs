@@ -20,8 +20,6 @@ enum Command {
     Lint,
     /// Measure a release build, beside a peer if one is given
     Bench(bench::Arguments),
-    /// List the functions that the servers run, for the linker to put side by side
-    LinkOrder,
     /// Install from the packaged crates and from git, and try both programs
     Package(package::Arguments),
     /// Run lifecycles while replicas, etcd and the API server are killed
@@ -39,7 +37,6 @@ fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Test(arguments) => test::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
-        Command::LinkOrder => bench::link_order(),
         Command::Lint => lint::run(),
         Command::Package(arguments) => package::run(&arguments),
         Command::Chaos { lifecycles } => in_lab("chaos", &[lifecycles.to_string()]),
