@@ -16,6 +16,7 @@ mod instances;
 mod keys;
 mod limits;
 mod listings;
+mod logs;
 mod manual;
 mod ordering;
 mod processes;
