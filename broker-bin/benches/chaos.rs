@@ -1,4 +1,4 @@
-//! `cargo xtask chaos`: lifecycles over three replicas while they, etcd and the API server fail.
+//! `cargo xtask chaos`: lifecycles over three replicas while they, their store and the API server fail.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "this is a test")]
 
 #[path = "../tests/chandler/support/mod.rs"]
@@ -16,6 +16,7 @@ use futures::StreamExt;
 use rustix::process::Signal;
 use serde_json::json;
 use support::{
+    Postgres,
     driver::{ACTIONS, Driver, Trouble},
     lab::{self, Lab},
     osb::insecure_client,
@@ -32,22 +33,28 @@ fn seconds(range: std::ops::Range<u64>) -> Duration {
     Duration::from_secs(rand::random_range(range))
 }
 
-async fn disturb(setups: &[Setup], servers: &mut [Option<Server>]) -> &'static str {
+async fn disturb(setups: &[Setup], servers: &mut [Option<Server>], postgres: Option<&mut Postgres>) -> &'static str {
     let victim = rand::random_range(0..REPLICAS);
-    match rand::random_range(0..10) {
-        0..4 => {
+    match (rand::random_range(0..10), postgres) {
+        (0..4, _) => {
             servers[victim] = None;
             sleep(seconds(0..15)).await;
             servers[victim] = Some(setups[victim].start().await);
             "replicas killed"
         }
-        4..8 => {
+        (4..8, _) => {
             servers[victim].iter().for_each(|server| server.process.signal(Signal::STOP));
             sleep(seconds(3..25)).await;
             servers[victim].iter().for_each(|server| server.process.signal(Signal::CONT));
             "replicas paused"
         }
-        choice => {
+        (8, Some(postgres)) => {
+            postgres.kill();
+            sleep(seconds(0..5)).await;
+            postgres.revive().await;
+            "PostgreSQL restarts"
+        }
+        (choice, _) => {
             let (server, what) =
                 if choice == 8 { ("etcd", "etcd restarts") } else { ("apiserver", "API server restarts") };
             let mut restart = Command::new(support::repository("xtask/lab/cluster"));
@@ -64,10 +71,13 @@ async fn main() -> ExitCode {
     let lifecycles: usize = std::env::args().nth(1).unwrap().parse().unwrap();
     let (lab, started) = (Lab::new(), Instant::now());
     let team = lab.namespace("team").await;
-    let setup = lab
-        .probe_broker()
-        .await
-        .with(json!({"dao": {"type": "etcd", "etcd_endpoints": [lab::ETCD]}, "log": {"level": "info"}}));
+    let mut postgres = match std::env::args().nth(2).as_deref() {
+        Some("postgres") => Some(Postgres::start().await),
+        _ => None,
+    };
+    let store =
+        postgres.as_ref().map_or(json!({"dao": {"type": "etcd", "etcd_endpoints": [lab::ETCD]}}), Postgres::dao);
+    let setup = lab.probe_broker().await.with(store).with(json!({"log": {"level": "info"}}));
     let setups = [(); REPLICAS].map(|()| setup.replica());
     let mut servers = futures::future::join_all(setups.iter().map(async |setup| Some(setup.start().await))).await;
     let mut clients: Vec<_> = servers.iter().flatten().map(|server| server.within(&team)).collect();
@@ -94,7 +104,7 @@ async fn main() -> ExitCode {
     let havoc = async {
         while !*lock(&is_done) {
             sleep(seconds(2..10)).await;
-            *disturbances.entry(disturb(&setups, &mut servers).await).or_default() += 1;
+            *disturbances.entry(disturb(&setups, &mut servers, postgres.as_mut()).await).or_default() += 1;
         }
     };
     tokio::join!(work, havoc);

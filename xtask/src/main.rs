@@ -22,11 +22,14 @@ enum Command {
     Bench(bench::Arguments),
     /// Install from the packaged crates and from git, and try both programs
     Package(package::Arguments),
-    /// Run lifecycles while replicas, etcd and the API server are killed
+    /// Run lifecycles while replicas, their store and the API server are killed
     Chaos {
         /// How many instances to take from provision to deprovision
         #[arg(default_value = "300")]
         lifecycles: u32,
+        /// Where the replicas keep their records
+        #[arg(long, default_value = "etcd", value_parser = ["etcd", "postgres"])]
+        store: String,
     },
 }
 
@@ -39,14 +42,14 @@ fn main() -> anyhow::Result<()> {
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Lint => lint::run(),
         Command::Package(arguments) => package::run(&arguments),
-        Command::Chaos { lifecycles } => in_lab("chaos", &[lifecycles.to_string()]),
+        Command::Chaos { lifecycles, store } => in_lab("chaos", &[lifecycles.to_string(), store]),
     }
 }
 
 /// Runs one of `broker-bin`'s bench targets against a release build, in a fresh lab.
 fn in_lab(target: &str, arguments: &[String]) -> anyhow::Result<()> {
     lab::install()?;
-    let built = cargo::executables(&["bench", "--all-features", "--bench", target])?;
+    let built = cargo::executables(&["bench", "--package=broker-bin", "--all-features", "--bench", target])?;
     let program = built.first().ok_or_else(|| anyhow::anyhow!("cargo built no {target}"))?;
     shell::run(lab::Lab::up(true)?.command(&program.path).args(arguments))
 }

@@ -6,4 +6,5 @@ mod catalog;
 mod install;
 mod local;
 mod openshift;
+mod postgres;
 mod support;

@@ -3,10 +3,11 @@
 mod access;
 mod console;
 mod corpus;
+#[cfg(feature = "etcd")]
 mod damage;
 mod node;
 mod registry;
-mod replicas;
-mod stores;
+pub(crate) mod replicas;
+pub(crate) mod stores;
 mod template_services;
 mod templates;

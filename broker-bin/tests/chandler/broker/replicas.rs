@@ -14,7 +14,7 @@ use crate::support::{
 
 const TAKEOVER: &str = "took over from a replica that is gone";
 
-async fn work_moves_between_replicas(setup: Setup) {
+pub(crate) async fn work_moves_between_replicas(setup: Setup) {
     let (one, two, three) = (setup.replica(), setup.replica(), setup.replica());
     // They start together, and so must agree on the first key.
     let (killed, paused, stopped, survivor) = tokio::join!(one.start(), two.start(), three.start(), setup.start());
@@ -74,7 +74,7 @@ async fn refresh(replica: &Osb) -> Value {
     replica.with_header("x-chandler-refresh", "true").get("/v2/catalog").await.is(200)
 }
 
-async fn all_give_one_answer(setup: Setup) {
+pub(crate) async fn all_give_one_answer(setup: Setup) {
     // Its own copies of the bundles, as on another machine.
     let apart = setup.replica().with(json!({"dao": {"directory": setup.path("other")}}));
     let (one, mut two) = (setup.start().await, apart.start().await);

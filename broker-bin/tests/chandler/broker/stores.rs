@@ -19,7 +19,7 @@ use futures::StreamExt;
 use serde_json::json;
 
 use crate::support::{
-    Authority, Etcd, Relay, compact_etcd,
+    Authority, Etcd, Postgres, Relay, compact_etcd,
     lab::{self, Lab, kubectl},
     read_yaml, sample,
     server::Setup,
@@ -171,23 +171,14 @@ async fn etcd_takes_a_password_and_a_restart_that_forgets_its_tokens() {
     until("the store", || async { broker.fetch("a").await.status == 200 }).await;
 }
 
-#[tokio::test]
-async fn a_backup_moves_through_all_three_stores() {
-    let (lab, etcd, first) = (Lab::new(), Etcd::start().await, Setup::local());
-    let broker = first.start().await;
+pub(crate) async fn a_backup_moves_through(stores: &[Setup]) {
+    let broker = stores[0].start().await;
     let script = r#"if [ $action = provision ]; then seq 400000 >"$BUNDLE_OUTPUT/state/rows"
         else seq 400000 | cmp - "$BUNDLE_INPUT/state/rows"; fi"#;
     broker.put("a", json!({"script": script})).await.is(201);
     let bound = broker.put("a/b", json!({})).await.is(201);
     drop(broker);
 
-    let in_cluster = lab.with_cluster_store(lab.admit(first.clone()).await);
-    let stores = [
-        first.clone(),
-        first.clone().with(etcd.dao()),
-        in_cluster,
-        first.clone().with(json!({"dao": {"name": "last"}})),
-    ];
     for pair in stores.windows(2) {
         let [backup, keys] = ["backup", "keys"].map(unique);
         pair[0].run(&["backup", &backup]).ok();
@@ -195,9 +186,22 @@ async fn a_backup_moves_through_all_three_stores() {
         pair[1].run(&["restore", "--keys", &keys, &backup]).ok();
         assert_eq!(pair[1].start().await.fetch("a/b").await.is(200)["credentials"], bound["credentials"]);
     }
-    let broker = stores[3].start().await;
+    let broker = stores.last().unwrap().start().await;
     broker.delete("a/b").await.is(200);
     broker.delete("a").await.is(200);
+}
+
+#[tokio::test]
+async fn a_backup_moves_through_all_three_stores() {
+    let (lab, etcd, first) = (Lab::new(), Etcd::start().await, Setup::local());
+    let in_cluster = lab.with_cluster_store(lab.admit(first.clone()).await);
+    let stores = [
+        first.clone(),
+        first.clone().with(etcd.dao()),
+        in_cluster,
+        first.clone().with(json!({"dao": {"name": "last"}})),
+    ];
+    a_backup_moves_through(&stores).await;
 }
 
 #[tokio::test]
@@ -231,4 +235,17 @@ async fn a_full_state_goes_through_etcd_and_leaves_no_chunk() {
     crate::support::state::lifecycle(&broker).await;
     let keys = || etcd.control(&["get", "--prefix", "--keys-only", "/"]).ok();
     until("the chunks to go", || async { !keys().contains("/state/") && !keys().contains("/swaps/") }).await;
+}
+
+#[tokio::test]
+async fn replicas_on_postgresql_keep_their_keys_in_a_secret() {
+    let (lab, postgres) = (Lab::new(), Postgres::start().await);
+    let setup = lab.admit(Setup::local()).await.with(postgres.dao());
+    let apart = setup.replica().with(json!({"dao": {"directory": setup.path("other")}}));
+
+    setup.start().await.put("a", json!({})).await.is(201);
+
+    apart.start().await.fetch("a").await.is(200);
+    assert!(lab.get(&format!("/api/v1/namespaces/{}/secrets/chandler-keys", setup.home())).await.is_some());
+    assert!(!setup.path("data/keys").exists());
 }

@@ -5,6 +5,7 @@ mod canary;
 mod charts;
 mod contract;
 mod examples;
+#[cfg(feature = "etcd")]
 mod faults;
 mod import;
 mod live_log;
