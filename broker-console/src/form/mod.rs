@@ -133,10 +133,8 @@ impl Form {
             Refusal::Conflict(_) => self.reject(NAME, format!("Choose another name: {message}.")),
             Refusal::InvalidFields(errors) => errors.0.iter().for_each(|error| self.place(error)),
             Refusal::Forbidden(_) if !caller.account.auto_escalate => {
-                let advice = caller.user().map(|user| {
-                    format!("The console acts as user {:?}, who needs a role in the namespace.", user.name())
-                });
-                self.errors = [sentence(&message)].into_iter().chain(advice).collect();
+                let advice = "Where users are checked, the console acts as you, and you need a role in the namespace.";
+                self.errors = vec![sentence(&message), advice.to_owned()];
             }
             _ => {}
         }
