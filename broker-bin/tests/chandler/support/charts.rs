@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 use super::{repository, run, serve_mock, server::Setup, template::BUSYBOX, unique};
 
-pub(crate) struct Shelf {
+pub(crate) struct ChartSource {
     folder: PathBuf,
     /// The source's entry in a configuration.
     pub(crate) entry: Value,
 }
 
-impl Shelf {
+impl ChartSource {
     fn new(setup: &Setup, mut entry: Value) -> Self {
         let folder = setup.path(&unique("charts"));
         std::fs::create_dir(&folder).unwrap();
@@ -33,16 +33,16 @@ impl Shelf {
 
     /// A repository under a path, which wants the password of `reader`.
     pub(crate) async fn in_repository(setup: &Setup) -> Self {
-        let mut shelf = Self::new(setup, json!({"user": "reader", "pass": "secret"}));
-        let folder = shelf.folder.clone();
+        let mut source = Self::new(setup, json!({"user": "reader", "pass": "secret"}));
+        let folder = source.folder.clone();
         let serve = async move |uri: Uri, headers: HeaderMap| match headers.get("authorization") {
             Some(login) if login == "Basic cmVhZGVyOnNlY3JldA==" => {
                 std::fs::read(folder.join(uri.path().trim_start_matches("/stable/"))).map_err(|_| StatusCode::NOT_FOUND)
             }
             _ => Err(StatusCode::UNAUTHORIZED),
         };
-        shelf.entry["url"] = format!("{}/stable", serve_mock(axum::Router::new().fallback(serve)).await).into();
-        shelf
+        source.entry["url"] = format!("{}/stable", serve_mock(axum::Router::new().fallback(serve)).await).into();
+        source
     }
 
     pub(crate) fn helm(&self, arguments: &[&str]) -> String {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     assert_holds,
-    charts::Shelf,
+    charts::ChartSource,
     lab::{Lab, kubectl},
     osb::insecure_client,
     server::Setup,
@@ -21,9 +21,9 @@ async fn greets(credentials: &Value, expected: &str) {
     .await;
 }
 
-async fn lifecycle(lab: &Lab, setup: Setup, shelf: Shelf) {
-    ["1.9.0", "1.2.0", "2.0.0-rc.1"].iter().for_each(|version| shelf.publish(version));
-    let server = setup.with(json!({"registry": [shelf.entry], "broker": {"auto_escalate": true}})).start().await;
+async fn lifecycle(lab: &Lab, setup: Setup, source: ChartSource) {
+    ["1.9.0", "1.2.0", "2.0.0-rc.1"].iter().for_each(|version| source.publish(version));
+    let server = setup.with(json!({"registry": [source.entry], "broker": {"auto_escalate": true}})).start().await;
     let team = lab.namespace("team").await;
     let (broker, pair, single) = (server.within(&team), server.plan(0), server.plan(1));
     assert_eq!([&pair["description"], &single["name"]], ["Two servers", "single"]);
@@ -45,7 +45,7 @@ async fn lifecycle(lab: &Lab, setup: Setup, shelf: Shelf) {
     let credentials = broker.put("a/b", json!({})).await.is(201)["credentials"].take();
     greets(&credentials, greeting).await;
 
-    shelf.publish("1.10.0+build");
+    source.publish("1.10.0+build");
     let offered =
         broker.refresh_until(|services| services[0] != server.service).await[0]["plans"][0]["maintenance_info"].take();
     broker
@@ -57,7 +57,7 @@ async fn lifecycle(lab: &Lab, setup: Setup, shelf: Shelf) {
         )
         .await
         .is(200);
-    assert_holds(shelf.helm(&["list", "-n", &team]), "greeter-1.10.0");
+    assert_holds(source.helm(&["list", "-n", &team]), "greeter-1.10.0");
     assert_eq!(
         lab.list(&format!("/apis/apps/v1/namespaces/{team}/deployments")).await[0]["status"]["readyReplicas"],
         2
@@ -88,12 +88,12 @@ async fn lifecycle(lab: &Lab, setup: Setup, shelf: Shelf) {
 async fn a_chart_of_a_repository_goes_through_its_whole_life() {
     let lab = Lab::new();
     let setup = lab.admit(Setup::new()).await;
-    lifecycle(&lab, setup.clone(), Shelf::in_repository(&setup).await).await;
+    lifecycle(&lab, setup.clone(), ChartSource::in_repository(&setup).await).await;
 }
 
 #[tokio::test]
 async fn a_chart_of_a_registry_goes_through_its_whole_life() {
     let lab = Lab::new();
     let setup = lab.admit(Setup::new()).await;
-    lifecycle(&lab, setup.clone(), Shelf::in_registry(&setup)).await;
+    lifecycle(&lab, setup.clone(), ChartSource::in_registry(&setup)).await;
 }
