@@ -60,6 +60,10 @@ enum Command {
 
 fn main() -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
+    // `.cargo/config.toml` sets this, so that a plain `cargo run` starts the example.
+    if let Some(folder) = std::env::var_os("CHANDLER_EXAMPLE").filter(|_| words.len() == 1) {
+        words.extend(["serve".into(), "--bundles".into(), folder]);
+    }
     // The Automation Broker is started with flags alone.
     if words
         .get(1)

@@ -1,7 +1,5 @@
 //! `cargo xtask bench`, whose parts are the scripts in `xtask/bench`.
 
-use serde_json::Value;
-
 use crate::{
     cargo,
     lab::{self, Lab},
@@ -30,8 +28,7 @@ pub(crate) fn run(Arguments { peer, parts }: &Arguments) -> anyhow::Result<()> {
 fn build() -> anyhow::Result<String> {
     lab::install()?;
     shell::run(&mut cargo::command(&["build", "--release", "--all-features", "-p", "broker-bin", "-p", "seed"]))?;
-    let metadata: Value =
-        serde_json::from_str(&shell::output(&mut cargo::command(&["metadata", "--no-deps", "--format-version=1"]))?)?;
+    let metadata = cargo::metadata()?;
     Ok(format!("{}/release", metadata["target_directory"].as_str().unwrap_or("target")))
 }
 

@@ -4,16 +4,23 @@ use std::process::Command;
 
 use crate::{cargo, lab, shell};
 
-/// Cargo's arguments for a build, and the crates that must not be in it.
-const BUILDS: &[(&str, &[&str])] = &[
-    ("--no-default-features", &["kube", "redb", "etcd-client"]),
-    ("--features=local,registry", &["kube", "etcd-client"]),
-    ("--no-default-features --features=local", &["client-registry"]),
-    ("--no-default-features --features=etcd", &["kube", "redb"]),
-    ("--features=kubernetes", &["etcd-client", "openshift-openapi"]),
-    ("--features=openshift", &["etcd-client", "cluster-k8s-hack"]),
-    ("--no-default-features --features=kubernetes,openshift", &["redb"]),
-    ("--package=embedded-broker", &["kube"]),
+/// A package, cargo's further arguments for a build of it, and the crates that must not be in that.
+const BUILDS: &[(&str, &str, &[&str])] = &[
+    ("broker-bin", "--no-default-features", &["kube", "redb", "etcd-client", "tokio-postgres"]),
+    ("broker-bin", "", &["kube", "etcd-client", "tokio-postgres"]),
+    ("broker-bin", "--no-default-features --features=local", &["client-registry"]),
+    ("broker-bin", "--no-default-features --features=etcd", &["kube", "redb"]),
+    ("broker-bin", "--no-default-features --features=postgres", &["kube", "redb", "etcd-client"]),
+    ("broker-bin", "--features=kubernetes", &["etcd-client", "openshift-openapi"]),
+    ("broker-bin", "--features=openshift", &["etcd-client", "cluster-k8s-hack"]),
+    ("broker-bin", "--no-default-features --features=kubernetes,openshift", &["redb"]),
+    ("broker-core", "", &["granit-parser", "tar", "flate2"]),
+    ("broker-http", "", &["askama", "jsonwebtoken", "prometheus-client", "rustls"]),
+    ("broker-http", "--features=jwt", &["prometheus-client", "rcgen"]),
+    ("broker-http", "--features=metrics", &["jsonwebtoken", "rustls"]),
+    ("broker-http", "--features=server", &["jsonwebtoken", "prometheus-client"]),
+    ("client-osb", "", &["broker-core"]),
+    ("embedded-broker", "", &["kube", "broker-console", "askama", "jsonwebtoken", "reqwest"]),
 ];
 
 pub(crate) fn run() -> anyhow::Result<()> {
@@ -24,13 +31,19 @@ pub(crate) fn run() -> anyhow::Result<()> {
     shell::run(&mut cargo::command(&clippy))?;
     let documentation = ["doc", "--workspace", "--all-features", "--no-deps"];
     shell::run(cargo::command(&documentation).env("RUSTDOCFLAGS", "-D warnings"))?;
-    for (build, absent) in BUILDS {
-        eprintln!("checking {build}");
-        shell::run(cargo::command(&["clippy"]).args(build.split(' ')).args(["--", "-D", "warnings"]))?;
-        let tree = shell::output(cargo::command(&["tree", "--edges=normal", "--prefix=none"]).args(build.split(' ')))?;
+    for (package, flags, absent) in BUILDS {
+        let build: Vec<_> = ["--package", package].into_iter().chain(flags.split_whitespace()).collect();
+        eprintln!("checking {package} {flags}");
+        shell::run(cargo::command(&["clippy"]).args(&build).args(["--", "-D", "warnings"]))?;
+        let tree = shell::output(cargo::command(&["tree", "--edges=normal", "--prefix=none"]).args(&build))?;
         if let Some(found) = tree.lines().filter_map(|line| line.split(' ').next()).find(|name| absent.contains(name)) {
-            anyhow::bail!("the build with {build} must not hold {found}");
+            anyhow::bail!("`{}` must not hold {found}", build.join(" "));
         }
+    }
+    // In a build of the workspace, one crate's features hide what another forgot to ask for.
+    for package in cargo::packages()? {
+        eprintln!("checking {package} alone");
+        shell::run(&mut cargo::command(&["check", "--tests", "--package", &package]))?;
     }
     shell::run(&mut Command::new("xtask/lab/lint"))
 }

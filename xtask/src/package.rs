@@ -22,8 +22,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let metadata = shell::output(&mut cargo::command(&["metadata", "--no-deps", "--format-version=1"]))?;
-    let metadata: Value = serde_json::from_str(&metadata)?;
+    let metadata = cargo::metadata()?;
     let target = PathBuf::from(metadata["target_directory"].as_str().context("cargo names no target folder")?);
     let scratch = tempfile::tempdir()?;
     let install_and_try = |name: &str, source: &[&str]| {

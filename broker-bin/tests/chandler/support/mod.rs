@@ -59,7 +59,7 @@ pub(crate) async fn serve_mock(router: axum::Router) -> String {
 
 pub(crate) fn chandler() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_chandler"));
-    command.env_remove("BROKER_CONFIG");
+    command.env_remove("BROKER_CONFIG").env_remove("CHANDLER_EXAMPLE");
     command
 }
 
