@@ -1,25 +1,24 @@
-//! Has the linker put the functions of `link-order.txt` side by side in a release.
-//!
-//! The kernel maps 64 KiB around each instruction that is run, so scattered functions would bring in most of the program.
+//! Finds in the lock file which crates the log listens to. `src/logging.rs` says why it cannot be all.
 
 use std::{env, error::Error, fs, path::Path};
 
-const ORDER: &str = "link-order.txt";
+/// A crate is part of the broker if it is built from a folder, or builds on the core. No library does either.
+fn own_crate(package: &str) -> Option<String> {
+    let value =
+        |key| package.lines().find_map(|line| line.strip_prefix(key)).map(|value: &str| value.trim_matches('"'));
+    let name = value("name = ")?;
+    let names_core = package.contains("\"broker-core\"") || package.contains("\"broker-core ");
+    (value("source = ").is_none() || names_core).then(|| name.replace('-', "_"))
+}
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed={ORDER}");
-    let variable = |name| env::var(name).unwrap_or_default();
-    // The default linkers take such a script. Gold and mold do not.
-    let has_own_linker = !variable("RUSTC_LINKER").is_empty() || variable("CARGO_ENCODED_RUSTFLAGS").contains("link");
-    if variable("PROFILE") != "release" || variable("CARGO_CFG_TARGET_OS") != "linux" || has_own_linker {
-        return Ok(());
-    }
-    let names = fs::read_to_string(ORDER)?;
-    let starts = names.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let rules: String = starts.map(|start| format!("*(.text.{start}* .text.unlikely.{start}*)\n")).collect();
-    let script = Path::new(&variable("OUT_DIR")).join("order.ld");
-    // Plain `.text` is TLS's assembly, of which each kind of processor runs another part.
-    fs::write(&script, format!("SECTIONS {{ .text.used : {{ *(.text)\n{rules}}} }} INSERT BEFORE .text;\n"))?;
-    println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+    let folder = env::var("CARGO_MANIFEST_DIR")?;
+    let mut candidates = Path::new(&folder).ancestors().map(|folder| folder.join("Cargo.lock"));
+    let lock_file = candidates.find(|file| file.exists()).ok_or("there is no Cargo.lock")?;
+    let crates: Vec<_> = fs::read_to_string(&lock_file)?.split("[[package]]").filter_map(own_crate).collect();
+    // Relative, so that checkouts which share a target folder each watch their own.
+    let up = Path::new(&folder).ancestors().take_while(|folder| Some(*folder) != lock_file.parent()).count();
+    println!("cargo::rerun-if-changed={}Cargo.lock", "../".repeat(up));
+    println!("cargo::rustc-env=OWN_CRATES={}", crates.join(","));
     Ok(())
 }

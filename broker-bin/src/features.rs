@@ -3,6 +3,7 @@
 /// `$work` in a build with `$feature`, and otherwise an error that names `$what` and the feature.
 macro_rules! if_built {
     ($feature:tt, $what:expr, $work:expr) => {{
+        let _ = $what;
         #[cfg(feature = $feature)]
         let result = $work;
         #[cfg(not(feature = $feature))]

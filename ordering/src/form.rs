@@ -1,7 +1,6 @@
 //! Which of a plan's parameters could be secrets.
 
 use broker_core::{holds_secret, is_secret_name};
-use format_json::{entries, items, text};
 use serde_json::Value;
 
 /// One call's schema, with what the plan says of its form.
@@ -11,18 +10,13 @@ pub(crate) struct Form<'a> {
     pub(crate) metadata: &'a Value,
 }
 
-fn is_password_field(form: &Value, name: &str) -> bool {
-    (form["key"] == name && text(&form["type"]).eq_ignore_ascii_case("password"))
-        || items(form).iter().chain(entries(form).map(|(_, inner)| inner)).any(|inner| is_password_field(inner, name))
-}
+impl<'a> Form<'a> {
+    pub(crate) fn fields(self) -> format_form::Form<'a> {
+        format_form::Form::new(self.schema, self.metadata)
+    }
 
-impl Form<'_> {
     pub(crate) fn is_secret(self, name: &str) -> bool {
-        let property = &self.schema["properties"][name];
-        is_secret_name(name)
-            || property["format"] == "password"
-            || property["writeOnly"] == true
-            || is_password_field(self.metadata, name)
+        is_secret_name(name) || self.fields().field(name).is_marked_secret()
     }
 
     /// Whether it is a single word or number that nothing marks as a secret.

@@ -24,15 +24,16 @@ enum Command {
     Circles,
     /// Measure a release build, beside a peer if one is given
     Bench(bench::Arguments),
-    /// List the functions that the servers run, for the linker to put side by side
-    LinkOrder,
     /// Install from the packaged crates and from git, and try both programs
     Package(package::Arguments),
-    /// Run lifecycles while replicas, etcd and the API server are killed
+    /// Run lifecycles while replicas, their store and the API server are killed
     Chaos {
         /// How many instances to take from provision to deprovision
         #[arg(default_value = "300")]
         lifecycles: u32,
+        /// Where the replicas keep their records
+        #[arg(long, default_value = "etcd", value_parser = ["etcd", "postgres"])]
+        store: String,
     },
 }
 
@@ -43,18 +44,17 @@ fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Test(arguments) => test::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
-        Command::LinkOrder => bench::link_order(),
         Command::Circles => circles::check(),
         Command::Lint => lint::run(),
         Command::Package(arguments) => package::run(&arguments),
-        Command::Chaos { lifecycles } => in_lab("chaos", &[lifecycles.to_string()]),
+        Command::Chaos { lifecycles, store } => in_lab("chaos", &[lifecycles.to_string(), store]),
     }
 }
 
 /// Runs one of `broker-bin`'s bench targets against a release build, in a fresh lab.
 fn in_lab(target: &str, arguments: &[String]) -> anyhow::Result<()> {
     lab::install()?;
-    let built = cargo::executables(&["bench", "--all-features", "--bench", target])?;
+    let built = cargo::executables(&["bench", "--package=broker-bin", "--all-features", "--bench", target])?;
     let program = built.first().ok_or_else(|| anyhow::anyhow!("cargo built no {target}"))?;
     shell::run(lab::Lab::up(true)?.command(&program.path).args(arguments))
 }

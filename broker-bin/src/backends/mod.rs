@@ -10,6 +10,8 @@ pub(crate) mod kubernetes;
 mod local;
 #[cfg(feature = "openshift")]
 mod openshift;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "registry")]
 mod registry;
 
@@ -27,6 +29,8 @@ use crate::{
     kinds::{self, SourceDownloads},
 };
 
+const CLUSTER: &str = "cluster support";
+const EMBEDDED_STORE: &str = "the embedded store";
 
 /// The cluster as a place to run services.
 pub(crate) struct Platform {
@@ -104,7 +108,7 @@ impl<'a> Backends<'a> {
     pub(crate) async fn keys(&self) -> anyhow::Result<Keys> {
         let (config, dao) = (self.config, &self.config.dao);
         let has_cluster =
-            dao.kind == DaoType::Crd || (dao.kind == DaoType::Etcd && config.openshift.namespace.is_some());
+            dao.kind == DaoType::Crd || (dao.kind != DaoType::Embedded && config.openshift.namespace.is_some());
         if dao.key_secret.is_some() || (has_cluster && dao.key_directory.is_none()) {
             let secrets = self
                 .secrets()
@@ -121,6 +125,7 @@ impl<'a> Backends<'a> {
         match self.config.dao.kind {
             DaoType::Embedded => if_built!("local", EMBEDDED_STORE, local::store(self.config)),
             DaoType::Etcd => if_built!("etcd", "the etcd store", etcd::store(self.config).await),
+            DaoType::Postgres => if_built!("postgres", "the PostgreSQL store", postgres::store(self.config).await),
             DaoType::Crd => if_built!("cluster", CLUSTER, self.cluster().await?.store(self.config).await),
         }
     }
@@ -237,8 +242,8 @@ impl<'a> Backends<'a> {
                 })?))
             }
             DaoType::Crd => None,
-            DaoType::Embedded => {
-                anyhow::bail!("the Automation Broker had no embedded store; give its own configuration with --from")
+            DaoType::Embedded | DaoType::Postgres => {
+                anyhow::bail!("the Automation Broker had no such store; give its own configuration with --from")
             }
         };
         if_built!("cluster", CLUSTER, Ok(self.cluster().await?.predecessor().read(from_etcd).await?))

@@ -20,3 +20,4 @@ pub use salvage::Salvaged;
 pub use secrets::FolderSecrets;
 pub use sources::FolderSource;
 pub use store::EmbeddedStore;
+pub use store_file::StoreInUse;

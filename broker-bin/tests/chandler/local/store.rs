@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use broker_core::{
-    Account, Broker, Caller, Failure, Fault, Job, Journal, MemorySecrets, Outcome, Publisher, Runner, Store,
-    store::{Keys, MemoryStore, Vault, Write},
+    Account, Broker, Caller, Failure, Fault, Job, Journal, Outcome, Publisher, Runner, Store,
+    store::{Keys, Vault, Write},
     suite,
 };
 use client_local::{EmbeddedStore, FolderSecrets, FolderSource};
@@ -13,12 +13,8 @@ use serde_json::json;
 use crate::support::{repository, sample, server::Setup};
 
 #[tokio::test]
-async fn the_local_backends_pass_their_suites() {
+async fn the_example_bundles_pass_the_suite_as_a_source() {
     let folder = tempfile::tempdir().unwrap();
-    suite::store(&MemoryStore::default()).await;
-    suite::store(&EmbeddedStore::open(&folder.path().join("store.redb")).unwrap()).await;
-    suite::secrets(&MemorySecrets::default()).await;
-    suite::secrets(&FolderSecrets::new(folder.path().join("secrets"))).await;
     suite::source(&FolderSource::of_folders(
         repository("examples/bundles"),
         Publisher::default().with_kind(kind_bundle::BundleFolders::new(folder.path().join("copies"))),
@@ -83,5 +79,6 @@ async fn a_second_process_on_one_store_is_refused() {
     let setup = Setup::local();
     let broker = setup.start().await;
     setup.run(&["serve"]).fails_with("another process is using it");
+    crate::support::assert_holds(setup.run(&["doctor"]).ok(), "a running broker has it");
     broker.put("a", json!({})).await.is(201);
 }
