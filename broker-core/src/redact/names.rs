@@ -21,7 +21,7 @@ const ORDINARY: [&str; 11] = [
     "tokenizer",
 ];
 /// `partition_key` is a column.
-const KINDS_OF_KEY: [&str; 8] = ["public", "partition", "sort", "foreign", "routing", "shard", "topology", "label"];
+const KINDS_OF_KEY: [&str; 7] = ["public", "partition", "sort", "foreign", "shard", "topology", "label"];
 /// A name that ends in one of these tells of a secret, as `secret_name` does, and holds none.
 const ABOUT: [&str; 13] = [
     "name",
@@ -95,7 +95,7 @@ mod tests {
     #[test]
     fn a_name_is_judged_by_its_words() {
         let secret = "password PGPASSWORD db_pass dbpass MYSQL_PWD apiKey APIKEY2 ssh_keys credentials clientSecret \
-                      slack_webhook_url key primary_key gpg_passphrase sshkeydata";
+                      slack_webhook_url key primary_key gpg_passphrase sshkeydata routing_key";
         let ordinary = "keyspace proxy_bypass monkey passive_mode keycloak_url valkey_host secretName token_ttl \
                         ssh_public_key partition_key region";
         assert_eq!(secret.split(' ').find(|name| !is_secret_name(name)), None);
