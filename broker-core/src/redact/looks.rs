@@ -7,8 +7,8 @@ use super::names::is_plainly_secret_name;
 const LONGEST_NAME: usize = 64;
 const SHORTEST_RANDOM: usize = 20;
 /// What follows `secret:` in a message, and so is no value.
-const MESSAGE_WORDS: &str = "a access already an authentication cannot denied does empty error expired failed false \
-    forbidden incorrect invalid is missing must no none not null permission required the too true unable \
+const MESSAGE_WORDS: &str = "a access already an authentication cannot created denied does empty error expired failed \
+    false forbidden incorrect invalid is missing must no none not null permission required the too true unable \
     unauthorized unknown";
 
 fn until(text: &str, start: usize, ends: impl Fn(char) -> bool) -> Range<usize> {
@@ -112,9 +112,12 @@ fn quoted_length(text: &str, quote: &str) -> Option<usize> {
 /// Whether `name: word rest` is a sentence, such as `db-secret: already exists`.
 fn is_message(name: &str, word: &str, rest: &str) -> bool {
     let word = word.trim_end_matches(['.', ',', ':', ';']);
-    let goes_on = rest.strip_prefix(' ').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-    MESSAGE_WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word))
-        || (is_word(word) && goes_on && !name.to_ascii_lowercase().contains("pass"))
+    let goes_on = rest.strip_prefix(' ').is_some_and(|rest| {
+        rest.trim_start_matches('\\').starts_with(|c: char| c.is_alphabetic() || c == '"' || c == '\'')
+    });
+    let name = name.to_ascii_lowercase();
+    let is_noun = (name.ends_with("secret") || name.ends_with("token")) && !name.contains("pass");
+    MESSAGE_WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word)) || (is_word(word) && goes_on && is_noun)
 }
 
 /// Whether `text` could be a word of a sentence.

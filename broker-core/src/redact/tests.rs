@@ -84,6 +84,7 @@ fn secrets_that_the_run_made_are_hidden_by_their_look() {
         (r#"{"name": "PGPASSWORD", "value": "x1"}"#, r#"{"name": "PGPASSWORD", "value": [redacted]}"#),
         (r"+ PASSWORD='a'\''b c' psql", "+ PASSWORD=[redacted] psql"),
         ("made password: swordfish for app", "made password: [redacted] for app"),
+        ("secret_key: hunter was set", "secret_key: [redacted] was set"),
         ("postgres://app:x@1@db/app failed", "postgres://app:[redacted]@db/app failed"),
         ("Authorization: Bearer abc\nnext", "Authorization: [redacted]\nnext"),
         ("a\n-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC PRIVATE KEY-----\nb", "a\n[redacted]\nb"),
@@ -106,6 +107,9 @@ fn ordinary_words_survive() {
     for text in [
         "No capacity in region eu-west-1 for a large postgres",
         "Secret db-secret: already exists",
+        "secret/db-secret: created",
+        r#"failed to create secret: namespaces "x" not found"#,
+        r#"failed to get token: Post "https://login.example/": EOF"#,
         "expose-password: a path in it matches nothing",
         "cannot read secret: forbidden; secretName: db",
         "ask an administrator why reader cannot reach orders on db.team.svc",
