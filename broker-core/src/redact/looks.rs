@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::names::is_plainly_secret_name;
+use super::{names::is_plainly_secret_name, urls};
 
 const LONGEST_NAME: usize = 64;
 const SHORTEST_RANDOM: usize = 20;
@@ -23,9 +23,10 @@ fn name_ending(text: &str) -> &str {
 /// The password in each `scheme://user:password@host`.
 pub(super) fn in_logins(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices("://").filter_map(|(at, _)| {
-        let authority = until(text, at + 3, |c| c == '/' || c == '"' || c.is_whitespace());
-        let login = &text[authority.clone()].rsplit_once('@')?.0;
-        Some(authority.start + login.find(':')? + 1..authority.start + login.len())
+        let start = at + 3;
+        let url = text[start..].split("://").next()?.split(|c: char| c == '"' || c.is_whitespace()).next()?;
+        let (login, _) = urls::split_login(url, &['/'])?;
+        Some(start + login.find(':')? + 1..start + login.len())
     })
 }
 

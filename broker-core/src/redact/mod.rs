@@ -7,6 +7,7 @@ mod parameters;
 mod readings;
 #[cfg(test)]
 mod tests;
+mod urls;
 
 use std::collections::BTreeSet;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use format_json::is_blank;
 use serde_json::{Map, Value};
 
-use super::{Redactor, is_secret_name, looks};
+use super::{Redactor, is_secret_name, looks, urls};
 use crate::Values;
 
 /// An object's entries by the names that tell of them. `{"name": "PGPASSWORD", "value": "…"}` is one entry.
@@ -45,16 +45,30 @@ pub(crate) fn without_passwords(mut parameters: Values, passwords: &BTreeSet<Str
     parameters
 }
 
+const HOST_ENDS: [char; 3] = ['/', '?', '#'];
+
 impl Redactor {
+    /// What follows `://`, without its login. A known password ends the login whatever is in it.
+    fn without_login<'a>(&self, text: &'a str) -> &'a str {
+        let after_known = self.known.find(text).into_iter().filter_map(|found| {
+            let after = text.get(found.end..)?.strip_prefix('@')?;
+            (!text.get(..found.start)?.contains(HOST_ENDS)).then_some(after)
+        });
+        let text = after_known.min_by_key(|after| after.len()).unwrap_or(text);
+        urls::split_login(text, &HOST_ENDS).map_or(text, |(_, rest)| rest)
+    }
+
     /// A URL that still leads to its site, without a login or an option that has a secret.
     pub fn clean_url(&self, url: &str) -> String {
         let has_secret = |text: &str| !self.known.find(text).is_empty();
         let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
-        let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
-        let host = authority.rsplit('@').next().unwrap_or_default();
+        let rest = self.without_login(rest);
+        let (host, rest) = rest.split_at(rest.find(HOST_ENDS).unwrap_or(rest.len()));
         let (path, options) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
+        let spans_parts =
+            self.known.find(path).into_iter().any(|found| path.get(found).is_some_and(|it| it.contains('/')));
         // A password such as `admin` is in many a path by chance.
-        if path.split('/').any(|part| !looks::is_word(part) && has_secret(part)) {
+        if spans_parts || path.split('/').any(|part| !looks::is_word(part) && has_secret(part)) {
             return format!("{scheme}{host}/");
         }
         let mut clean = format!("{scheme}{host}{path}");

@@ -86,6 +86,8 @@ fn secrets_that_the_run_made_are_hidden_by_their_look() {
         ("made password: swordfish for app", "made password: [redacted] for app"),
         ("secret_key: hunter was set", "secret_key: [redacted] was set"),
         ("postgres://app:x@1@db/app failed", "postgres://app:[redacted]@db/app failed"),
+        ("postgres://app:Xk3/9f@db:5432/app", "postgres://app:[redacted]@db:5432/app"),
+        ("https://db:8443/@me", "https://db:8443/@me"),
         ("Authorization: Bearer abc\nnext", "Authorization: [redacted]\nnext"),
         ("a\n-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC PRIVATE KEY-----\nb", "a\n[redacted]\nb"),
         ("AAAA\n-----END PRIVATE KEY-----\nb", "[redacted]\nb"),
@@ -140,9 +142,15 @@ fn a_parameter_with_a_secret_inside_is_left_out_whole() {
 fn a_url_loses_its_secrets_and_still_leads_to_its_site() {
     let mut redactor = knowing("s3cret/x");
     redactor.add("admin");
+    redactor.add("12/x#Lm2");
     for (url, clean) in [
         ("https://root:p@ss@db.example/a?b=c#d", "https://db.example/a?b=c#d"),
         ("root:pw@db.example", "db.example"),
+        ("https://root:Xk3/9fQz+Lm2@db.example/d", "https://db.example/d"),
+        ("https://root:Xk3#9fQz@db.example/d", "https://db.example/d"),
+        ("https://root:12/x#Lm2@db.example/d", "https://db.example/d"),
+        ("https://[::1]:8443/@me?as=admin@example.org", "https://[::1]:8443/@me"),
+        ("https://db.example/in/s3cret/x/home", "https://db.example/"),
         ("https://db.example/admin?password=a&tab=1&p=s3cret%2Fx", "https://db.example/admin?tab=1"),
         ("https://db.example/in/s3cret%2Fx/home", "https://db.example/"),
         ("https://db.example/@me?token=own&bypass=1", "https://db.example/@me?token=own&bypass=1"),
