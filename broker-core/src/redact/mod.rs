@@ -84,7 +84,7 @@ impl Redactor {
         match (bytes.len() <= LARGEST_PARSED).then(|| serde_json::from_str(text)) {
             Some(Ok(tree @ (Value::Object(_) | Value::Array(_)))) => self.add_value(&tree, assumed),
             _ if name == "credentials.json" => self.add_text(text, assumed),
-            _ => self.add_text(text, assumed.given(own_name)),
+            _ => self.add_text(text, assumed.given(own_name, text)),
         }
     }
 
@@ -114,7 +114,7 @@ impl Redactor {
     }
 
     fn add_named(&mut self, name: &str, value: &Value, assumed: Assumed) {
-        let given = assumed.given(name);
+        let given = assumed.given(name, value.as_str().unwrap_or_default());
         // `database` may be a name, or all that it takes to reach one.
         let holds_more = given == Assumed::Public && (value.is_object() || value.is_array());
         self.add_value(value, if holds_more { assumed } else { given });
@@ -132,7 +132,8 @@ impl Redactor {
 
     fn add_text(&mut self, text: &str, assumed: Assumed) {
         let text = text.trim();
-        let is_url = text.contains("://") && !text.contains(char::is_whitespace);
+        let url = urls::after_scheme(text);
+        let is_url = url.is_some();
         let is_secret = match assumed {
             Assumed::Public => false,
             Assumed::Private if looks::is_word(text) => false,
@@ -148,6 +149,14 @@ impl Redactor {
             Assumed::Public => {}
             Assumed::Secret if text.len() <= LARGEST_PARSED => inside.extend(text.lines().map(str::trim)),
             _ => inside.extend(looks::random_words(text)),
+        }
+        if matches!(assumed, Assumed::Private | Assumed::Credential) {
+            inside.extend(url.into_iter().flat_map(urls::private_parts));
+        }
+        // A connection string with no scheme, as in `app:password@tcp(db)/app`.
+        if assumed != Assumed::Public && !is_url && !text.contains(char::is_whitespace) {
+            let login = text.rsplit_once('@').map(|(login, _)| login).filter(|login| login.contains(':'));
+            inside.extend(login.map(urls::secret_of_login));
         }
         for secret in inside.into_iter().filter(|secret| secret.len() >= SHORTEST && !(is_secret && *secret == text)) {
             self.known.add(secret.as_bytes());
@@ -176,11 +185,11 @@ impl Redactor {
 }
 
 impl Assumed {
-    /// What holds for a value called `name`.
-    fn given(self, name: &str) -> Self {
+    /// What holds for a value called `name`. With `@` or `=` in its `text`, it may be a connection string.
+    fn given(self, name: &str, text: &str) -> Self {
         if is_secret_name(name) {
             Self::Secret
-        } else if is_public_name(name) {
+        } else if is_public_name(name) && !text.contains(['@', '=']) {
             Self::Public
         } else {
             self

@@ -125,6 +125,37 @@ fn ordinary_words_survive() {
 }
 
 #[test]
+fn of_a_url_among_credentials_only_what_is_safe_is_shown() {
+    for (url, secret, shown) in [
+        ("postgres://app:Xk3/9fQz+Lm2@db:5432/app", "Xk3/9fQz+Lm2", "postgres://app:[redacted]@db:5432/app"),
+        ("postgres://app:12/9fQz@db/app", "12/9fQz", "postgres://app:[redacted]/app"),
+        ("https://Ab12Cd34Ef56Gh78@git.example/repo", "Ab12Cd34Ef56Gh78", "https://[redacted]@git.example/repo"),
+        (
+            "jdbc:sqlserver://db;user=reader;pwd=Zq81mmTr0",
+            "Zq81mmTr0",
+            "jdbc:sqlserver://db;user=reader;pwd=[redacted]",
+        ),
+        ("https://hooks.example/ping/5f0c-77ab-41d2", "5f0c-77ab-41d2", "https://hooks.example/ping/[redacted]"),
+        ("https://blob.example/?sig=Ab1%2FCd2&tls=true", "Ab1/Cd2", "https://blob.example/?sig=[redacted]&tls=true"),
+    ] {
+        let mut redactor = Redactor::default();
+        redactor.add_values(&values(json!({"uri": url})));
+        assert_eq!(redactor.redact(&format!("{url} with {secret}")), format!("{shown} with [redacted]"));
+    }
+}
+
+#[test]
+fn a_public_name_does_not_uncover_a_connection_string() {
+    let (mut redactor, source) = (Redactor::default(), "app:Zq81mmTr0@tcp(db:3306)/app");
+    redactor.add_values(&values(json!({"database": source, "host": "db.team.svc"})));
+    redactor.add_file("credentials/db", b"uid=a;pwd=k3y");
+    assert_eq!(
+        redactor.redact(&format!("{source}, Zq81mmTr0, uid=a;pwd=k3y, db.team.svc")),
+        "[redacted], [redacted], [redacted], db.team.svc"
+    );
+}
+
+#[test]
 fn a_parameter_with_a_secret_inside_is_left_out_whole() {
     let shown = json!({
         "keyspace": "orders", "tags": [{"key": "team", "value": "a"}], "tls": {"secretName": "db", "useToken": true},
@@ -166,6 +197,7 @@ proptest! {
     ) {
         let mut redactor = knowing("hunter2!");
         redactor.add_file("state/file", around.as_bytes());
+        redactor.add_file("credentials/uri", format!("x://{around}").as_bytes());
         let text = format!("{around}hunter2!{around}");
         prop_assert!(!redactor.redact(&text).contains("hunter2!"));
         let url = format!("https://host/?a=hunter2!&{around}");
