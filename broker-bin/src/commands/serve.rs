@@ -60,7 +60,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     let Some(started) = stop.run_until_cancelled(start(&config)).await else { return Ok(()) };
     let (broker, api, listener, tls) = started?;
-    let ready = announce(&config, &broker, listener.local_addr()?, trial);
+    let ready = announce(&broker, listener.local_addr()?, trial);
     if ready.is_err() {
         stop.cancel();
     }
@@ -129,6 +129,9 @@ fn tune(mut builder: Builder, config: &Config) -> Builder {
     if let Some(interval) = config.broker.refresh_interval {
         builder = builder.refresh_every(interval);
     }
+    for entry in config.registry.iter().filter(|entry| entry.fail_on_error) {
+        builder = builder.require_source(&entry.name);
+    }
     // A folder loads in a moment, and its stored catalog may be one edit behind.
     if !config.registry.iter().any(|entry| entry.fail_on_error || entry.path.is_some()) {
         builder = builder.serve_stored_catalog_at_once();
@@ -140,13 +143,7 @@ fn tune(mut builder: Builder, config: &Config) -> Builder {
     })
 }
 
-fn announce(config: &Config, broker: &Broker, address: SocketAddr, trial: Option<Trial>) -> anyhow::Result<()> {
-    for (source, entry) in broker.sources().into_iter().zip(&config.registry) {
-        // One that was loaded has failed only to be stored, which is no fault of its own.
-        if let Some(fault) = source.fault.filter(|_| entry.fail_on_error && source.loaded_at.is_none()) {
-            anyhow::bail!("cannot load {}: {fault}", source.name);
-        }
-    }
+fn announce(broker: &Broker, address: SocketAddr, trial: Option<Trial>) -> anyhow::Result<()> {
     tracing::info!(%address, "listening");
     trial.map_or(Ok(()), |trial| trial.greet(broker, address))
 }

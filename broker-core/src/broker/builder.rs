@@ -8,10 +8,13 @@ use crate::{
     store::Vault,
 };
 
+const HANDOVER_TIMEOUT: Duration = Duration::from_secs(3);
+
 /// The parts of a [`Broker`].
 pub struct Builder {
     vault: Vault,
     sources: Vec<Arc<dyn Source>>,
+    required_sources: Vec<String>,
     source_settings: String,
     runners: HashMap<String, Arc<dyn Runner>>,
     authorizer: Option<Arc<dyn Authorizer>>,
@@ -27,6 +30,7 @@ impl Builder {
         Self {
             vault,
             sources: Vec::new(),
+            required_sources: Vec::new(),
             source_settings: String::new(),
             runners: HashMap::new(),
             authorizer: None,
@@ -46,6 +50,12 @@ impl Builder {
     /// Adds a source. When two services have one name or id, the earlier source's is listed.
     pub fn source(mut self, source: impl Source + 'static) -> Self {
         self.sources.push(Arc::new(source));
+        self
+    }
+
+    /// Makes [`start`](Self::start) fail if the first load of this source does. Other replicas then keep their catalog.
+    pub fn require_source(mut self, name: impl Into<String>) -> Self {
+        self.required_sources.push(name.into());
         self
     }
 
@@ -106,7 +116,11 @@ impl Builder {
             Arc::new(Catalog::open(records.clone(), self.sources, &self.source_settings, replica.clone()).await?);
         let name = self.replica_name.unwrap_or_else(ids::random);
         let engine = Engine::start(records.clone(), self.runners, self.limits, self.observer, replica, name).await;
-        catalog.start(&engine, self.refresh_interval, self.waits_for_sources).await;
+        let started = catalog.start(&engine, self.refresh_interval, self.waits_for_sources, &self.required_sources);
+        if let Err(fault) = started.await {
+            tokio::time::timeout(HANDOVER_TIMEOUT, engine.shut_down()).await.ok();
+            return Err(fault);
+        }
         Ok(Broker { records, catalog, engine, authorizer: self.authorizer })
     }
 }

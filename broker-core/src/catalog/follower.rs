@@ -1,6 +1,9 @@
 //! Keeps a replica in step with the others: their refreshes, their folders and their configuration.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::Ordering},
+};
 
 use super::{
     Catalog,
@@ -30,6 +33,9 @@ impl Catalog {
 
     /// Lists this replica's sources in place of the others', unless its configuration is one that they replaced.
     pub(super) fn claim_if_new(&self, next: &mut Published, is_alone: bool) {
+        if !self.may_claim.load(Ordering::SeqCst) {
+            return;
+        }
         let Head { configuration, sources, .. } = &mut next.head;
         if configuration.current == self.configuration || (configuration.has_replaced(&self.configuration) && !is_alone)
         {
@@ -48,9 +54,20 @@ impl Catalog {
         }
     }
 
-    pub(super) async fn claim(&self) -> Result<(), Fault> {
-        let is_alone = self.is_alone().await?;
-        self.shared.change(|next| self.claim_if_new(next, is_alone)).await
+    /// Puts this replica's configuration in force, in one write with what it has loaded so far.
+    pub(super) async fn claim(&self, is_alone: bool) {
+        let claimed = self.shared.change(|next| {
+            // Set during this turn, so that no other task claims first with less.
+            self.may_claim.store(true, Ordering::SeqCst);
+            if next.head.configuration.current != self.configuration {
+                self.claim_if_new(next, is_alone);
+                self.publish_loaded(next, is_alone);
+            }
+        });
+        if let Err(fault) = claimed.await {
+            self.may_claim.store(true, Ordering::SeqCst);
+            tracing::warn!(%fault, "cannot store the catalog");
+        }
     }
 
     pub(super) async fn follow_forever(self: Arc<Self>) {

@@ -147,6 +147,15 @@ impl Catalog {
         }
     }
 
+    /// Publishes the loads that ended while another configuration was in force.
+    pub(super) fn publish_loaded(&self, next: &mut Published, is_alone: bool) {
+        for loader in &self.loaders {
+            let Some((digest, services)) = loader.seen.borrow().content.clone() else { continue };
+            let loads_before = next.head.source(loader.source.name()).map(|source| source.loads);
+            self.publish(next, loader, &Load { digest, services, loads_before, requests_before: 0 }, is_alone);
+        }
+    }
+
     /// Returns false if the load is stale, and must be repeated.
     fn publish(&self, next: &mut Published, loader: &Loader, load: &Load, is_alone: bool) -> bool {
         self.claim_if_new(next, is_alone);

@@ -11,7 +11,7 @@ mod source;
 mod stored;
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -40,6 +40,8 @@ pub(crate) struct Catalog {
     /// A digest of all that decides what this replica's sources yield.
     configuration: String,
     replica: String,
+    /// Unset while it starts beside other replicas, whose catalog it must not replace if it then fails to start.
+    may_claim: AtomicBool,
     /// The head's count of refreshes, as far as the loaders have been told.
     requests: Mutex<u64>,
 }
@@ -66,17 +68,30 @@ impl Catalog {
             loaders: sources.into_iter().map(Loader::new).collect(),
             configuration,
             replica,
+            may_claim: AtomicBool::new(false),
             requests,
         })
     }
 
     /// Starts its tasks, and waits for the first load of each source, or of those with no stored services.
-    pub(crate) async fn start(self: &Arc<Self>, engine: &Engine, interval: Option<Duration>, waits_for_all: bool) {
-        if let Err(fault) = self.claim().await {
-            tracing::warn!(%fault, "cannot store the catalog");
+    /// It fails if a `required` one does.
+    pub(crate) async fn start(
+        self: &Arc<Self>,
+        engine: &Engine,
+        interval: Option<Duration>,
+        waits_for_all: bool,
+        required: &[String],
+    ) -> Result<(), Fault> {
+        let is_alone = self.is_alone().await.unwrap_or(false);
+        if is_alone {
+            self.claim(true).await;
         }
+        let is_required = |loader: &Loader| required.iter().any(|name| name == loader.source.name());
         let is_stored = |name: &str| self.shared.published.borrow().held.get(name).is_some_and(|held| held.is_whole);
-        let awaited = self.loaders.iter().filter(|loader| waits_for_all || !is_stored(loader.source.name()));
+        let awaited = self
+            .loaders
+            .iter()
+            .filter(|loader| waits_for_all || is_required(loader) || !is_stored(loader.source.name()));
         let loaded = join_all(awaited.map(Loader::answer));
         for index in 0..self.loaders.len() {
             engine.spawn(self.clone().load_forever(index, interval.unwrap_or(Duration::MAX)));
@@ -85,6 +100,17 @@ impl Catalog {
             engine.spawn(self.clone().follow_forever());
         }
         timeout(LOAD_PATIENCE, loaded).await.ok();
+        for loader in &self.loaders {
+            let seen = loader.seen.borrow();
+            // One that was loaded has failed only to be stored, which is no fault of its own.
+            if let Some(fault) = seen.fault.as_ref().filter(|_| is_required(loader) && seen.loaded_at.is_none()) {
+                return Err(Fault::new(format!("cannot load {}: {fault}", loader.source.name())));
+            }
+        }
+        if !is_alone {
+            self.claim(false).await;
+        }
+        Ok(())
     }
 
     pub(crate) async fn catch_up(&self) -> Result<(), Fault> {

@@ -205,6 +205,40 @@ async fn a_folder_that_is_behind_takes_no_order_and_counts_only_when_it_is_the_l
     assert_eq!(ordered_version(&behind, "b").await.unwrap(), "2");
 }
 
+/// A source with another name, which takes a while to yield the link's service or to fail.
+struct Other(Option<Link>);
+
+#[async_trait]
+impl Source for Other {
+    fn name(&self) -> &str {
+        "other"
+    }
+
+    async fn load(&self) -> Result<Vec<Found>, Fault> {
+        sleep(Duration::from_secs(5)).await;
+        self.0.as_ref().ok_or_else(|| Fault::new("it is not there"))?.load().await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_configuration_counts_only_once_its_replica_has_started() {
+    let link = Link::offering("1");
+    let healthy = link.start().await;
+    let start = async |source| Broker::builder(link.vault().await).source(source).require_source("other").start().await;
+    let stays_for = async |tenths| {
+        for _ in 0..tenths {
+            assert_eq!(served(&healthy).await, "1");
+            sleep(Duration::from_millis(100)).await;
+        }
+    };
+
+    let (mistaken, ()) = tokio::join!(start(Other(None)), stays_for(300));
+    assert_eq!(mistaken.err().unwrap().to_string(), "cannot load other: it is not there");
+
+    let (newer, ()) = tokio::join!(start(Other(Some(Link::offering("2")))), stays_for(40));
+    assert_eq!([served(&healthy).await, served(&newer.unwrap()).await], ["2", "2"]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn with_no_watch_replicas_agree_on_a_poll_at_every_moment() {
     let (link, caller) = (Link::offering("1"), caller());
