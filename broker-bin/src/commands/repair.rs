@@ -40,11 +40,15 @@ pub(crate) async fn run(Arguments { config, from, keys, remove }: Arguments) -> 
     }
     repair::mend(&vault).await?.iter().for_each(|key| eprintln!("Cleared the damage of {key}."));
     let mut unreadable = repair::survey(&vault).await?.unreadable;
+    let advice = match backup {
+        Some(_) => "cannot be used or taken from this backup; try another, or --remove RECORD for each",
+        None => "cannot be used; add --from BACKUP, or --remove RECORD for each",
+    };
     if let Some((mut input, ring)) = backup {
         let (ring, mut tried) = (ring.unwrap_or_else(|| vault.ring()), HashSet::new());
         // A record that comes back may point at state that the store no longer has.
         loop {
-            let damaged = unreadable.iter().filter(|record| record.is_damage()).map(|record| record.key.clone());
+            let damaged = unreadable.iter().filter(|record| record.is_lost()).map(|record| record.key.clone());
             let wanted: HashSet<_> = damaged.filter(|key| tried.insert(key.clone())).collect();
             if wanted.is_empty() {
                 break;
@@ -53,8 +57,17 @@ pub(crate) async fn run(Arguments { config, from, keys, remove }: Arguments) -> 
             super::backup::report(&backup::restore_some(&vault, &ring, &mut input, |key| wanted.contains(key)).await?);
             unreadable = repair::survey(&vault).await?.unreadable;
         }
+        input.rewind()?;
+        let rolled_back = repair::roll_back(&vault, &ring, &mut input).await?;
+        for key in &rolled_back.older {
+            eprintln!("{key}: its state is not in the backup, so the backup's older record and state replace it.");
+        }
+        if !rolled_back.older.is_empty() {
+            super::backup::report(&rolled_back);
+            unreadable = repair::survey(&vault).await?.unreadable;
+        }
     }
-    super::backup::fail_on(&unreadable, "cannot be used; add --from BACKUP, or --remove RECORD for each")?;
+    super::backup::fail_on(&unreadable, advice)?;
     anyhow::ensure!(lost == 0, "records are lost; go on without them, or restore a backup into an empty store");
     eprintln!("Every record can be read.");
     Ok(())

@@ -12,7 +12,9 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Keyring, Selection, Unreadable, Vault, damage::Cause, entries, interrupted, unless_raced};
+use super::{
+    Entry, Keyring, Plain, Selection, Unreadable, Vault, Version, damage::Cause, entries, interrupted, unless_raced,
+};
 use crate::{
     During, Fault,
     record::{WithState, keys},
@@ -41,6 +43,8 @@ pub struct Copied {
     pub unreadable: Vec<Unreadable>,
     /// The records in which a restore failed an operation that had not started when the backup was taken.
     pub interrupted: Vec<String>,
+    /// The records that a repair set back to the backup's copy.
+    pub older: Vec<String>,
 }
 
 /// A record after the chunks of its state, all as they were at one moment. A chunk that is lost is noted.
@@ -98,12 +102,12 @@ pub async fn save(vault: &Vault, mut output: impl Write) -> Result<Copied, Fault
     Ok(copied)
 }
 
-struct Opened {
-    key: String,
-    json: Vec<u8>,
-    unfinished: bool,
+pub(super) struct Opened {
+    pub(super) key: String,
+    pub(super) json: Vec<u8>,
+    pub(super) unfinished: bool,
     /// What is written in place of `json`, if that has an operation that had not started.
-    settled: Option<Vec<u8>>,
+    pub(super) settled: Option<Vec<u8>>,
 }
 
 /// Copies a backup that `ring` opens into a store, under that store's own key, and over any damaged record.
@@ -111,19 +115,43 @@ struct Opened {
 /// Nothing is written unless the file is complete and the store holds no different instance or binding of the same id.
 /// Records that cannot be read are left out. It can be repeated.
 pub async fn restore(vault: &Vault, ring: &Keyring, input: impl BufRead + Seek) -> Result<Copied, Fault> {
-    restore_some(vault, ring, input, |_| true).await
+    copy(vault, ring, input, |_| true, Unreadable::is_damage).await
 }
 
-/// Restores only the records whose keys are wanted.
+/// Restores only the records that are wanted, also over those whose encryption key is missing.
 pub async fn restore_some(
+    vault: &Vault,
+    ring: &Keyring,
+    input: impl BufRead + Seek,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Copied, Fault> {
+    copy(vault, ring, input, is_wanted, Unreadable::is_lost).await
+}
+
+/// The store's record, unless it may be overwritten, and the version to replace.
+async fn kept(
+    vault: &Vault,
+    key: &str,
+    overwrites: fn(&Unreadable) -> bool,
+) -> Result<(Option<Plain>, Option<Version>), Fault> {
+    let Some(entry) = vault.get_sealed(key).await? else { return Ok((None, None)) };
+    let version = Some(entry.version.clone());
+    match vault.examine(entry).await? {
+        Err(unreadable) if overwrites(&unreadable) => Ok((None, version)),
+        examined => Ok((Some(examined?), version)),
+    }
+}
+
+async fn copy(
     vault: &Vault,
     ring: &Keyring,
     mut input: impl BufRead + Seek,
     is_wanted: impl Fn(&str) -> bool,
+    overwrites: fn(&Unreadable) -> bool,
 ) -> Result<Copied, Fault> {
     let check = |record: Opened| async move {
         let is_live_data = record.key.starts_with(keys::INSTANCES) || record.key.starts_with(keys::BINDINGS);
-        match vault.get_intact(&record.key).await?.0.map(|stored| stored.json) {
+        match kept(vault, &record.key, overwrites).await?.0.map(|stored| stored.json) {
             Some(stored) if is_live_data && stored != record.json && Some(&stored) != record.settled.as_ref() => Err(
                 Fault::new(format!("the store already holds a different {}; restore into an empty store", record.key)),
             ),
@@ -133,7 +161,7 @@ pub async fn restore_some(
     let write = |Opened { key, json, unfinished, settled }| async move {
         let json = settled.unwrap_or(json);
         if unless_raced(vault.put_json(&key, &json, unfinished, None).await)?.is_none()
-            && let (None, damaged) = vault.get_intact(&key).await?
+            && let (None, damaged) = kept(vault, &key, overwrites).await?
         {
             vault.put_json(&key, &json, unfinished, damaged).await?;
         }
@@ -184,7 +212,7 @@ fn open(ring: &Keyring, key: String, sealed: &str) -> Result<Result<Opened, Unre
 }
 
 /// The outer error is the file's; the inner one is a single line's.
-fn read(
+pub(super) fn read(
     mut input: impl BufRead,
     ring: &Keyring,
 ) -> Result<impl Iterator<Item = Result<Result<Opened, Unreadable>, Fault>>, Fault> {

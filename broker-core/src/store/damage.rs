@@ -38,6 +38,11 @@ impl Unreadable {
         matches!(self.cause, Cause::Damaged | Cause::Mismatch(_))
     }
 
+    /// Whether a repair may put a backup's copy in its place: it is damaged, or its key is missing.
+    pub fn is_lost(&self) -> bool {
+        self.is_damage() || self.cause == Cause::KeyMissing
+    }
+
     pub(crate) fn is_newer(&self) -> bool {
         self.cause == Cause::Newer
     }

@@ -2,19 +2,21 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    io::{BufRead, Seek},
     pin::pin,
 };
 
 use futures::TryStreamExt;
 
 use super::{
-    Plain, Selection, Unreadable, Vault,
+    Keyring, Plain, Selection, Unreadable, Vault,
+    backup::{self, Copied, Opened},
     damage::Cause,
     identity::{COPY, IDENTITY},
     unless_raced,
 };
 use crate::{
-    Fault, catalog,
+    During, Fault, catalog,
     record::{Instance, Record, WithState, keys},
 };
 
@@ -130,6 +132,51 @@ async fn replace(vault: &Vault, key: &str, value: &(impl serde::Serialize + Sync
         unless_raced(vault.put(key, value, false, version).await)?;
     }
     Ok(())
+}
+
+/// Replaces each record whose state is lost with the backup's older copy, if the backup has all that the copy needs.
+pub async fn roll_back(vault: &Vault, ring: &Keyring, mut input: impl BufRead + Seek) -> Result<Copied, Fault> {
+    let unreadable = survey(vault).await?.unreadable;
+    let lost: BTreeSet<_> = unreadable.iter().filter(|it| it.is_lost()).map(|it| &it.key).collect();
+    let mut stranded = BTreeMap::new();
+    for Unreadable { key, .. } in unreadable.iter().filter(|it| it.cause == Cause::Dependent) {
+        let Some(record) = vault.get_plain(key).await? else { continue };
+        let chunks = chunks_of(&record)?;
+        if chunks.iter().any(|chunk| lost.contains(chunk)) {
+            stranded.insert(record.key, (record.version, chunks));
+        }
+    }
+    if stranded.is_empty() {
+        return Ok(Copied::default());
+    }
+
+    let (mut in_backup, mut copies) = (BTreeSet::new(), Vec::new());
+    for line in backup::read(&mut input, ring)? {
+        let Ok(Opened { key, json, unfinished, settled }) = line? else { continue };
+        in_backup.insert(key.clone());
+        if let Some((version, chunks)) = stranded.remove(&key) {
+            let is_interrupted = settled.is_some();
+            let copy = Plain { key, json: settled.unwrap_or(json), unfinished, version, key_number: 0 };
+            copies.push((needs(&copy)?, copy, chunks, is_interrupted));
+        }
+    }
+    copies.retain(|(needs, ..)| needs.iter().all(|key| in_backup.contains(key)));
+    let wanted: BTreeSet<_> = copies.iter().flat_map(|(needs, ..)| needs).map(String::as_str).collect();
+    input.rewind().during("reading the backup")?;
+    let mut copied = backup::restore_some(vault, ring, input, |key| wanted.contains(key)).await?;
+
+    for (needs, Plain { key, json, unfinished, version, .. }, chunks, is_interrupted) in copies {
+        if unless_raced(vault.put_json(&key, &json, unfinished, Some(version)).await)?.is_none() {
+            continue;
+        }
+        for chunk in chunks.iter().filter(|chunk| !needs.contains(chunk)) {
+            vault.discard(chunk).await?;
+        }
+        copied.records += 1;
+        copied.interrupted.extend(is_interrupted.then(|| key.clone()));
+        copied.older.push(key);
+    }
+    Ok(copied)
 }
 
 /// Deletes records for good, each with its state if that can be found. It deletes none unless [`survey`] reports them all.

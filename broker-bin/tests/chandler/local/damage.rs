@@ -177,3 +177,44 @@ async fn damaged_state_fails_the_runs_that_need_it_and_can_be_cleared() {
     setup.run(&["repair-store", "--remove", "instances/a"]).ok();
     assert!(embedded(&setup).list(Selection::Prefix("state/"), None, 1).await.unwrap().entries.is_empty());
 }
+
+#[tokio::test]
+async fn damaged_state_that_is_newer_than_the_backup_sets_its_record_back() {
+    let setup = Setup::local();
+    let saving = |size: u32| json!({"script": format!("head -c {size} /dev/zero >\"$BUNDLE_OUTPUT/state/dump\"")});
+    setup.start().await.process.terminate().await;
+    setup.run(&["backup", "empty"]).ok();
+    let broker = setup.start().await;
+    broker.put("a", saving(5000)).await.is(201);
+    broker.process.terminate().await;
+    setup.run(&["backup", "older"]).ok();
+    let broker = setup.start().await;
+    broker.change("PATCH", "a", json!({"parameters": saving(600_000)}), false).await.is(200);
+    broker.process.terminate().await;
+    flip(&*embedded(&setup), &["state/"], 50).await;
+
+    setup.run(&["repair-store", "--from", "empty"]).fails_with("cannot be used or taken from this backup");
+    assert_holds(setup.run(&["repair-store", "--from", "older"]).stderr, "instances/a: its state is not in the backup");
+
+    setup.run(&["repair-store"]).ok();
+    assert_eq!(embedded(&setup).list(Selection::Prefix("state/"), None, 9).await.unwrap().entries.len(), 1);
+    setup.start().await.delete("a").await.is(200);
+}
+
+#[tokio::test]
+async fn a_record_whose_key_is_missing_is_taken_from_a_backup() {
+    let setup = Setup::local();
+    let broker = setup.start().await;
+    broker.put("a", json!({})).await.is(201);
+    broker.process.terminate().await;
+    setup.run(&["backup", "good"]).ok();
+    // The key's number, and the content.
+    for at in [8, 50] {
+        flip(&*embedded(&setup), &["instances/a"], at).await;
+    }
+
+    setup.run(&["restore", "good"]).fails_with("put that key back");
+    setup.run(&["repair-store", "--from", "good"]).ok();
+
+    setup.start().await.fetch("a").await.is(200);
+}
