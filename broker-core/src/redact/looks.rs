@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::names::is_plainly_secret_name;
+use super::{names::is_plainly_secret_name, urls};
 
 const LONGEST_NAME: usize = 64;
 const SHORTEST_RANDOM: usize = 20;
 /// What follows `secret:` in a message, and so is no value.
-const MESSAGE_WORDS: &str = "a access already an authentication cannot denied does empty error expired failed false \
-    forbidden incorrect invalid is missing must no none not null permission required the too true unable \
+const MESSAGE_WORDS: &str = "a access already an authentication cannot created denied does empty error expired failed \
+    false forbidden incorrect invalid is missing must no none not null permission required the too true unable \
     unauthorized unknown";
 
 fn until(text: &str, start: usize, ends: impl Fn(char) -> bool) -> Range<usize> {
@@ -23,9 +23,10 @@ fn name_ending(text: &str) -> &str {
 /// The password in each `scheme://user:password@host`.
 pub(super) fn in_logins(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices("://").filter_map(|(at, _)| {
-        let authority = until(text, at + 3, |c| c == '/' || c == '"' || c.is_whitespace());
-        let login = &text[authority.clone()].rsplit_once('@')?.0;
-        Some(authority.start + login.find(':')? + 1..authority.start + login.len())
+        let start = at + 3;
+        let url = text[start..].split("://").next()?.split(|c: char| c == '"' || c.is_whitespace()).next()?;
+        let (login, _) = urls::split_login(url, &['/'])?;
+        Some(start + login.find(':')? + 1..start + login.len())
     })
 }
 
@@ -112,9 +113,12 @@ fn quoted_length(text: &str, quote: &str) -> Option<usize> {
 /// Whether `name: word rest` is a sentence, such as `db-secret: already exists`.
 fn is_message(name: &str, word: &str, rest: &str) -> bool {
     let word = word.trim_end_matches(['.', ',', ':', ';']);
-    let goes_on = rest.strip_prefix(' ').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-    MESSAGE_WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word))
-        || (is_word(word) && goes_on && !name.to_ascii_lowercase().contains("pass"))
+    let goes_on = rest.strip_prefix(' ').is_some_and(|rest| {
+        rest.trim_start_matches('\\').starts_with(|c: char| c.is_alphabetic() || c == '"' || c == '\'')
+    });
+    let name = name.to_ascii_lowercase();
+    let is_noun = (name.ends_with("secret") || name.ends_with("token")) && !name.contains("pass");
+    MESSAGE_WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word)) || (is_word(word) && goes_on && is_noun)
 }
 
 /// Whether `text` could be a word of a sentence.

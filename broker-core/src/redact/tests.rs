@@ -84,7 +84,10 @@ fn secrets_that_the_run_made_are_hidden_by_their_look() {
         (r#"{"name": "PGPASSWORD", "value": "x1"}"#, r#"{"name": "PGPASSWORD", "value": [redacted]}"#),
         (r"+ PASSWORD='a'\''b c' psql", "+ PASSWORD=[redacted] psql"),
         ("made password: swordfish for app", "made password: [redacted] for app"),
+        ("secret_key: hunter was set", "secret_key: [redacted] was set"),
         ("postgres://app:x@1@db/app failed", "postgres://app:[redacted]@db/app failed"),
+        ("postgres://app:Xk3/9f@db:5432/app", "postgres://app:[redacted]@db:5432/app"),
+        ("https://db:8443/@me", "https://db:8443/@me"),
         ("Authorization: Bearer abc\nnext", "Authorization: [redacted]\nnext"),
         ("a\n-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC PRIVATE KEY-----\nb", "a\n[redacted]\nb"),
         ("AAAA\n-----END PRIVATE KEY-----\nb", "[redacted]\nb"),
@@ -106,6 +109,9 @@ fn ordinary_words_survive() {
     for text in [
         "No capacity in region eu-west-1 for a large postgres",
         "Secret db-secret: already exists",
+        "secret/db-secret: created",
+        r#"failed to create secret: namespaces "x" not found"#,
+        r#"failed to get token: Post "https://login.example/": EOF"#,
         "expose-password: a path in it matches nothing",
         "cannot read secret: forbidden; secretName: db",
         "ask an administrator why reader cannot reach orders on db.team.svc",
@@ -115,6 +121,37 @@ fn ordinary_words_survive() {
     assert_eq!(
         redactor.redact("mysql -padmin, admin, k3y-one, k3y-two, k3y-three"),
         "mysql -p[redacted], [redacted], [redacted], [redacted], [redacted]"
+    );
+}
+
+#[test]
+fn of_a_url_among_credentials_only_what_is_safe_is_shown() {
+    for (url, secret, shown) in [
+        ("postgres://app:Xk3/9fQz+Lm2@db:5432/app", "Xk3/9fQz+Lm2", "postgres://app:[redacted]@db:5432/app"),
+        ("postgres://app:12/9fQz@db/app", "12/9fQz", "postgres://app:[redacted]/app"),
+        ("https://Ab12Cd34Ef56Gh78@git.example/repo", "Ab12Cd34Ef56Gh78", "https://[redacted]@git.example/repo"),
+        (
+            "jdbc:sqlserver://db;user=reader;pwd=Zq81mmTr0",
+            "Zq81mmTr0",
+            "jdbc:sqlserver://db;user=reader;pwd=[redacted]",
+        ),
+        ("https://hooks.example/ping/5f0c-77ab-41d2", "5f0c-77ab-41d2", "https://hooks.example/ping/[redacted]"),
+        ("https://blob.example/?sig=Ab1%2FCd2&tls=true", "Ab1/Cd2", "https://blob.example/?sig=[redacted]&tls=true"),
+    ] {
+        let mut redactor = Redactor::default();
+        redactor.add_values(&values(json!({"uri": url})));
+        assert_eq!(redactor.redact(&format!("{url} with {secret}")), format!("{shown} with [redacted]"));
+    }
+}
+
+#[test]
+fn a_public_name_does_not_uncover_a_connection_string() {
+    let (mut redactor, source) = (Redactor::default(), "app:Zq81mmTr0@tcp(db:3306)/app");
+    redactor.add_values(&values(json!({"database": source, "host": "db.team.svc"})));
+    redactor.add_file("credentials/db", b"uid=a;pwd=k3y");
+    assert_eq!(
+        redactor.redact(&format!("{source}, Zq81mmTr0, uid=a;pwd=k3y, db.team.svc")),
+        "[redacted], [redacted], [redacted], db.team.svc"
     );
 }
 
@@ -136,9 +173,15 @@ fn a_parameter_with_a_secret_inside_is_left_out_whole() {
 fn a_url_loses_its_secrets_and_still_leads_to_its_site() {
     let mut redactor = knowing("s3cret/x");
     redactor.add("admin");
+    redactor.add("12/x#Lm2");
     for (url, clean) in [
         ("https://root:p@ss@db.example/a?b=c#d", "https://db.example/a?b=c#d"),
         ("root:pw@db.example", "db.example"),
+        ("https://root:Xk3/9fQz+Lm2@db.example/d", "https://db.example/d"),
+        ("https://root:Xk3#9fQz@db.example/d", "https://db.example/d"),
+        ("https://root:12/x#Lm2@db.example/d", "https://db.example/d"),
+        ("https://[::1]:8443/@me?as=admin@example.org", "https://[::1]:8443/@me"),
+        ("https://db.example/in/s3cret/x/home", "https://db.example/"),
         ("https://db.example/admin?password=a&tab=1&p=s3cret%2Fx", "https://db.example/admin?tab=1"),
         ("https://db.example/in/s3cret%2Fx/home", "https://db.example/"),
         ("https://db.example/@me?token=own&bypass=1", "https://db.example/@me?token=own&bypass=1"),
@@ -154,6 +197,7 @@ proptest! {
     ) {
         let mut redactor = knowing("hunter2!");
         redactor.add_file("state/file", around.as_bytes());
+        redactor.add_file("credentials/uri", format!("x://{around}").as_bytes());
         let text = format!("{around}hunter2!{around}");
         prop_assert!(!redactor.redact(&text).contains("hunter2!"));
         let url = format!("https://host/?a=hunter2!&{around}");
