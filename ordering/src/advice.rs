@@ -3,6 +3,9 @@
 use broker_core::Action;
 use client_osb::{Abandoned, Error};
 
+/// What to do with a successor that has its predecessor's credentials.
+pub(crate) const AFTER_DUPLICATE: &str = "Keep both bindings for as long as those credentials are in use.";
+
 /// What to do after a broker has reported that an operation failed.
 pub(crate) fn after_failure(action: Action) -> &'static str {
     match action {

@@ -60,6 +60,7 @@ impl Client {
             200 => response.object().map(|_| Abandoned::Forgotten),
             410 => Ok(Abandoned::Forgotten),
             404 | 405 | 501 => Ok(Abandoned::Unsupported),
+            400 | 403 if !self.is_chandler(&target.instance_id).await? => Ok(Abandoned::Unsupported),
             _ => Err(response.refusal()),
         }
     }

@@ -11,6 +11,8 @@ use crate::{Client, Error, Reply, Request, Target};
 
 /// cloud-service-broker's whole explanation when an update mentions a fixed parameter. It sends no error code.
 const FIXED_PARAMETER: &str = "attempt to update parameter that may result in service instance re-creation";
+/// How other brokers say that a parameter is fixed.
+const FIXED_PHRASES: [&str; 5] = ["not be updated", "not be changed", "not be modified", "not updatable", "immutable"];
 
 /// What an instance is to become. Its [`Target`] has the plan that it is on.
 #[derive(Debug, Clone, Default)]
@@ -62,15 +64,25 @@ impl Client {
         if !may_remain.is_empty() && self.is_chandler(&target.instance_id).await? {
             parameters.changed.extend(may_remain.drain(..).map(|name| (name, Value::Null)));
         }
-        let mut all = parameters.unchanged.clone();
-        all.extend(parameters.changed.0.clone());
         let is_moving = update.plan_id != target.plan_id || update.upgrade.is_some();
-        let mut reply = self.patch(target, &Request { parameters: Some(all), ..request.clone() }).await;
-        if let Some(error) = reply.as_ref().err().filter(|error| error.is_final() && !parameters.unchanged.is_empty())
-            // Chandler's broker keeps what is left out, and refuses what an upgrade has dropped.
-            && (parameters.is_about_mention(error, is_moving) || self.is_chandler(&target.instance_id).await?)
+        let mut reply = self.patch(target, &Request { parameters: Some(parameters.all()), ..request.clone() }).await;
+        while let Err(error @ Error::Status { description, .. }) = &reply
+            && error.is_final()
+            && !parameters.unchanged.is_empty()
         {
-            reply = self.patch(target, &Request { parameters: Some(parameters.changed), ..request }).await;
+            let is_named = |name: &String| names(description, name);
+            if self.is_chandler(&target.instance_id).await? {
+                // It keeps what is left out, and refuses what a move has dropped. The rest may be news to it.
+                let names_any = parameters.unchanged.keys().any(is_named);
+                parameters.unchanged.retain(|name, _| names_any && !is_named(name));
+            } else if parameters.is_repeat() || parameters.is_about_mention(error, is_moving) {
+                parameters.unchanged.clear();
+            } else {
+                break;
+            }
+            // With no parameters at all, even a broker that replaces them keeps what it has.
+            let rest = Some(parameters.all()).filter(|all| !all.is_empty() || !parameters.is_repeat());
+            reply = self.patch(target, &Request { parameters: rest, ..request.clone() }).await;
         }
         Ok(Updated { reply: reply?, may_remain })
     }
@@ -98,18 +110,32 @@ impl Update {
 }
 
 impl ParameterChanges {
-    /// Whether a refusal is about unchanged parameters being there, and not about a value.
+    fn all(&self) -> Values {
+        let mut all = self.unchanged.clone();
+        all.extend(self.changed.0.clone());
+        all
+    }
+
+    /// Whether it only says again what the broker was given before.
+    fn is_repeat(&self) -> bool {
+        self.changed.is_empty() && self.removed.is_empty()
+    }
+
+    /// Whether a refusal shows that it is about unchanged parameters being there, and not about a value.
     ///
     /// To ask again after a refused value would get round the refusal, at a broker that replaces all, by losing the rest.
     fn is_about_mention(&self, error: &Error, is_moving: bool) -> bool {
         let Error::Status { status: 400 | 422, description, .. } = error else { return false };
-        let words: Vec<_> = description.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).collect();
-        let is_named = |name: &String| words.iter().any(|word| word.eq_ignore_ascii_case(name));
-        // A value that the broker once took can be wrong only on another plan or version.
-        let is_about_value = self.changed.keys().chain(&self.removed).any(is_named)
-            || (is_moving && self.unchanged.keys().any(is_named));
-        description.contains(FIXED_PARAMETER) || !is_about_value
+        let is_named = |name: &String| names(description, name);
+        // A value that the broker once took can be wrong only on another plan or version, or beside a changed one.
+        let is_about_pair = self.changed.keys().chain(&self.removed).any(is_named)
+            && !FIXED_PHRASES.iter().any(|phrase| description.to_lowercase().contains(phrase));
+        description.contains(FIXED_PARAMETER) || (!is_moving && !is_about_pair && self.unchanged.keys().any(is_named))
     }
+}
+
+fn names(description: &str, name: &str) -> bool {
+    description.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word.eq_ignore_ascii_case(name))
 }
 
 #[cfg(test)]
@@ -117,7 +143,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_refusal_that_is_about_no_value_is_asked_again() {
+    fn only_a_refusal_that_objects_to_an_unchanged_parameter_is_asked_again() {
         let changes = ParameterChanges {
             changed: [("min", 9), ("data", 1)].into(),
             unchanged: [("max", 5), ("region", 1)].into(),
@@ -126,6 +152,9 @@ mod tests {
         for (status, description, is_moving, expected) in [
             (400, &*format!("{FIXED_PARAMETER} and data loss"), true, true),
             (400, "region cannot be changed", false, true),
+            (400, "region cannot be updated; only min can", false, true),
+            (400, "total storage exceeds the quota", false, false),
+            (400, "", false, false),
             (400, "max is too high for this plan", true, false),
             (400, "min must not be above max", false, false),
             (422, "\"zone\" is required", false, false),

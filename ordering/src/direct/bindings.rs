@@ -113,17 +113,16 @@ impl BrokerShop {
         credentials: &Values,
     ) -> Result<(), Error> {
         let new = fingerprint(&note.instance, credentials);
-        let flaw = match &pending.predecessor {
-            _ if credentials.is_empty() => "the broker gave no credentials".to_owned(),
-            Some((name, Some(old))) if *old == new => {
-                format!("the broker gave the credentials of binding {name} again, so unbinding either may revoke both")
+        note.pending = Some(match &pending.predecessor {
+            _ if credentials.is_empty() => {
+                Pending { flaw: Some("the broker gave no credentials".to_owned()), ..pending }
             }
+            Some((_, Some(old))) if *old == new => pending.into_duplicate(),
             _ => {
                 note.fingerprint = Some(new);
                 return self.conclude(note, pending);
             }
-        };
-        note.pending = Some(Pending { flaw: Some(flaw), ..pending });
+        });
         self.notes.write(note)
     }
 }

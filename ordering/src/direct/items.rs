@@ -26,7 +26,11 @@ fn with_state(item: Item, action: Action, OrderState { health, message, advice: 
         health,
         status,
         message: if health == Health::Ready { String::new() } else { message },
-        advice: if health == Health::Failed { advice::after_failure(action).to_owned() } else { given },
+        advice: if health == Health::Failed && given.is_empty() {
+            advice::after_failure(action).to_owned()
+        } else {
+            given
+        },
         is_deleted: action.deletes(),
         is_provisioned: health == Health::Ready || action != Action::Provision,
         ..item
@@ -132,15 +136,20 @@ impl BrokerShop {
 
     async fn listed_bindings(&self, instance: &Item) -> Result<Option<Vec<Item>>, Error> {
         let path = ["service_instances", &instance.name.instance, "service_bindings"];
-        let read = |entry: &Value| {
-            let item = listed(entry, binding_of(instance, text(&entry["id"])));
-            let pending = self.notes.read(&item.name).and_then(|note| note.pending);
-            match pending.and_then(|pending| pending.flaw).filter(|_| item.health == Health::Ready) {
-                Some(flaw) => with_state(item, Action::Bind, OrderState::new(Health::Failed, flaw)),
-                None => item,
+        let read = |entry: &Value| listed(entry, binding_of(instance, text(&entry["id"])));
+        let Some(mut all) = self.listing(&path, "bindings", None, read).await? else { return Ok(None) };
+        for item in all.iter_mut().filter(|item| item.health != Health::Working && !item.is_deleted) {
+            let Some(mut note) = self.notes.read(&item.name) else { continue };
+            // Only a poll tells why a rotation failed.
+            if item.health == Health::Failed && note.pending.as_ref().is_some_and(|it| it.predecessor.is_some()) {
+                self.follow(&mut note).await?;
             }
-        };
-        self.listing(&path, "bindings", None, read).await
+            let flawed = note.pending.filter(|pending| item.health == Health::Ready || pending.is_duplicate);
+            if let Some(failure) = flawed.and_then(|pending| pending.failure()) {
+                *item = with_state(item.clone(), Action::Bind, failure);
+            }
+        }
+        Ok(Some(all))
     }
 
     async fn own_bindings(&self, instance: &Item) -> Result<Vec<Item>, Error> {

@@ -11,7 +11,7 @@ mod updates;
 use std::path::Path;
 
 use broker_core::{Values, async_trait};
-use client_osb::{Client, Target};
+use client_osb::{Client, Reply, Target};
 use format_json::text;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -35,6 +35,12 @@ fn target(item: &Item) -> Target {
     let service_id = item.service_id.clone();
     let plan_id = item.plan_id.clone();
     Target { instance_id: item.name.instance.clone(), binding_id: item.name.binding.clone(), service_id, plan_id }
+}
+
+/// Someone else may have changed an instance's plan or version since it was noted.
+fn as_shown(item: Item, shown: &Reply) -> Item {
+    let plan_id = shown.plan_id.clone().unwrap_or(item.plan_id);
+    Item { plan_id, version: shown.maintenance_version.clone().or(item.version), ..item }
 }
 
 impl BrokerShop {
@@ -87,6 +93,7 @@ impl Shop for BrokerShop {
             // It is refused during an update, and these are only details.
             let shown = self.client().await?.fetch(&target(&item)).await.ok().flatten();
             if let Some(shown) = shown {
+                item = self.catalog().await?.complete(as_shown(item, &shown));
                 item.parameters = shown.parameters;
                 item.dashboard_url = shown.dashboard_url.as_deref().map(hiding::url);
             }

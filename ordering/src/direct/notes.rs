@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::{
-    hiding,
-    shop::{Error, Item, Kind, Name},
+    advice, hiding,
+    shop::{Error, Health, Item, Kind, Name, OrderState},
 };
 
 /// What is known of one instance or binding. It holds no credential, and no parameter that could be a secret.
@@ -53,6 +53,24 @@ pub(super) struct Pending {
     /// Why a bind that the broker finished is of no use.
     #[serde(default)]
     pub(super) flaw: Option<String>,
+    /// Whether that flaw is that it has its predecessor's credentials.
+    #[serde(default)]
+    pub(super) is_duplicate: bool,
+}
+
+impl Pending {
+    /// Marks a rotation that gave no new credentials.
+    pub(super) fn into_duplicate(self) -> Self {
+        let old = self.predecessor.as_ref().map_or("its predecessor".to_owned(), |(name, _)| format!("binding {name}"));
+        let flaw = format!("the broker gave the credentials of {old} again, so unbinding either may revoke both");
+        Self { flaw: Some(flaw), is_duplicate: true, ..self }
+    }
+
+    /// The failure that its flaw amounts to.
+    pub(super) fn failure(&self) -> Option<OrderState> {
+        let advice = if self.is_duplicate { advice::AFTER_DUPLICATE } else { "" }.to_owned();
+        Some(OrderState { advice, ..OrderState::new(Health::Failed, self.flaw.clone()?) })
+    }
 }
 
 /// A folder with one file for each note, so that commands at once do not disturb each other.
@@ -129,6 +147,15 @@ impl OrderNote {
     /// An operation that leaves plan, version and parameters as they are.
     pub(super) fn begin(&self, action: Action) -> Pending {
         let Self { plan_id, version, parameters, .. } = self.clone();
-        Pending { action, token: None, plan_id, version, parameters, predecessor: None, flaw: None }
+        Pending {
+            action,
+            token: None,
+            plan_id,
+            version,
+            parameters,
+            predecessor: None,
+            flaw: None,
+            is_duplicate: false,
+        }
     }
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     advice, hiding,
-    shop::{Effect, Error, Item, Kind, Order, Parameters, Plan, Service, Ticket},
+    shop::{Abandon, Effect, Error, Item, Kind, Order, Parameters, Plan, Service, Ticket},
 };
 
 /// The protocol wants an organization and a space even from a caller that has neither.
@@ -63,7 +63,7 @@ impl BrokerShop {
             Order::Upgrade { version, parameters } => self.update(item, None, Some(version), &parameters).await,
             Order::Bind { instance, parameters } => self.bind(&item.name, instance, &parameters).await,
             Order::Rotate => self.rotate(item).await,
-            Order::Delete { abandon: Some(abandon) } => self.abandon(item, action, abandon.reason).await,
+            Order::Delete { abandon: Some(abandon) } => self.abandon(item, action, abandon).await,
             Order::Delete { abandon: None } => {
                 let mut note = self.note_of(item);
                 self.delete(&mut note, action).await?;
@@ -136,21 +136,29 @@ impl BrokerShop {
         self.record(note, pending, progress)
     }
 
-    /// A broker that is dead, or cannot forget, leaves only the note to give up.
-    async fn abandon(&self, item: &Item, action: Action, reason: &str) -> Result<Ticket, Error> {
-        let note = OrderNote::of(&item.name, item);
+    /// A broker that cannot forget leaves only the note to give up. One that may yet answer needs `forget` for that.
+    async fn abandon(&self, item: &Item, action: Action, abandon: Abandon<'_>) -> Result<Ticket, Error> {
+        let name = &item.name;
+        let note = OrderNote::of(name, item);
         let client = self.catalog.get().map_or(&self.client, |it| &it.client);
-        let answer = client.abandon(&note.target(), reason).await;
-        let is_noted = self.notes.read(&item.name).is_some();
+        let answer = client.abandon(&note.target(), abandon.reason).await;
+        let is_noted = self.notes.read(name).is_some();
         let remark = advice::after_abandon(&answer);
-        match answer.map_err(Error::from) {
+        let effect = match answer.map_err(Error::from) {
+            Ok(Abandoned::Forgotten) => Effect::AsAsked,
             Err(error) if error.kind != Kind::Unavailable || !is_noted => return Err(error),
-            Ok(Abandoned::Unsupported) if !is_noted => {
-                return Err(Kind::Failed.because(format!("{} was not abandoned. {remark}", item.name)));
+            Err(error) if !abandon.forget => {
+                let advice = "try again, or give --forget to drop only the local note";
+                let message = format!("the broker did not confirm that it forgot {name}: {error}; {advice}");
+                return Err(error.kind.because(message).caused_by(error));
             }
-            _ => self.notes.forget(&item.name),
-        }
-        Ok(ticket(note, action, (Effect::AsAsked, remark), None))
+            Ok(Abandoned::Unsupported) if !is_noted => {
+                return Err(Kind::Failed.because(format!("{name} was not abandoned. {remark}")));
+            }
+            _ => Effect::NoteDropped,
+        };
+        self.notes.forget(name);
+        Ok(ticket(note, action, (effect, remark), None))
     }
 
     /// Notes how far a call got.

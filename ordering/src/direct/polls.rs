@@ -2,9 +2,16 @@
 
 use std::time::Duration;
 
-use broker_core::{Action, osb::State};
+use broker_core::{
+    Action,
+    osb::{FailureReason, State},
+};
 
-use super::{BrokerShop, notes::OrderNote, orders::TicketData};
+use super::{
+    BrokerShop,
+    notes::{OrderNote, Pending},
+    orders::TicketData,
+};
 use crate::{
     advice,
     shop::{Error, Health, Kind, OrderState, Ticket},
@@ -42,8 +49,8 @@ impl BrokerShop {
             advice: advice::after_failure(action).to_owned(),
             ..OrderState::new(Health::Failed, message)
         };
-        if let Some(flaw) = pending.flaw {
-            return Ok(OrderState::new(Health::Failed, flaw));
+        if let Some(failure) = pending.failure() {
+            return Ok(failure);
         }
         match self.client().await?.poll(&note.target(), pending.token.as_deref()).await {
             Ok(poll) if poll.report.state == State::InProgress => {
@@ -51,6 +58,11 @@ impl BrokerShop {
                     retry_after: poll.retry_after,
                     ..OrderState::new(Health::Working, poll.report.description)
                 });
+            }
+            Ok(poll) if poll.report.reason == Some(FailureReason::SameCredentials) => {
+                note.pending = Some(pending.into_duplicate());
+                self.notes.write(note)?;
+                return Ok(outcome(note));
             }
             Ok(poll) if poll.report.state == State::Failed => return Ok(failed(poll.report.description)),
             Ok(_) => {}
@@ -73,7 +85,11 @@ impl BrokerShop {
             }
             _ => self.conclude(note, pending)?,
         }
-        let flaw = note.pending.as_ref().and_then(|pending| pending.flaw.clone());
-        Ok(flaw.map_or(OrderState::new(Health::Ready, ""), |flaw| OrderState::new(Health::Failed, flaw)))
+        Ok(outcome(note))
     }
+}
+
+/// Of an operation that has ended.
+fn outcome(note: &OrderNote) -> OrderState {
+    note.pending.as_ref().and_then(Pending::failure).unwrap_or(OrderState::new(Health::Ready, ""))
 }

@@ -1,13 +1,14 @@
 //! Updates and upgrades. The user names what changes, and a broker that replaces all parameters needs the rest too.
 
-use broker_core::{Action, Values};
-use client_osb::{ParameterChanges, Update, Updated};
+use broker_core::{Action, Values, holds_secret};
+use client_osb::{ParameterChanges, Reply, Update, Updated};
 use serde_json::Value;
 
 use super::{
-    BrokerShop, catalog,
+    BrokerShop, as_shown, catalog,
     notes::{OrderNote, Pending},
     orders::{given, ticket},
+    target,
 };
 use crate::{
     advice::may_remain,
@@ -50,12 +51,21 @@ impl BrokerShop {
         upgrade: Option<&str>,
         parameters: &Parameters,
     ) -> Result<Ticket, Error> {
+        let is_chandler = self.client().await?.is_chandler(&item.name.instance).await?;
+        let shown = if is_chandler { None } else { self.shown_instance(item).await? };
+        let item = &shown.iter().fold(item.clone(), as_shown);
         let mut note = self.note_of(item);
+        let plan = self.catalog().await?.plan(item).map(catalog::plan).unwrap_or_default();
         let changes = match given(parameters) {
-            Some(changed) => Some(self.changes(&note, changed, parameters.may_be_partial).await?),
+            Some(changed) if is_chandler || parameters.may_be_partial => {
+                Some(ParameterChanges { changed, ..Default::default() })
+            }
+            Some(changed) => {
+                let shown = shown.and_then(|reply| reply.parameters).unwrap_or_default();
+                Some(with_unchanged(changed, &plan, note.parameters.clone(), shown)?)
+            }
             None => None,
         };
-        let plan = self.catalog().await?.plan(item).map(catalog::plan).unwrap_or_default();
         let mut noted = note.parameters.clone();
         parameters.all().keys().for_each(|name| drop(noted.remove(name)));
         noted.extend(to_note(new_plan.unwrap_or(&plan), parameters.all()).0);
@@ -86,40 +96,38 @@ impl BrokerShop {
         Ok(ticket(note, Action::Update, ending, None))
     }
 
-    async fn changes(
-        &self,
-        note: &OrderNote,
-        changed: Values,
-        may_be_partial: bool,
-    ) -> Result<ParameterChanges, Error> {
-        let client = self.client().await?;
-        if client.is_chandler(&note.instance).await? {
-            return Ok(ParameterChanges { changed, ..Default::default() });
+    /// `None` if the broker does not show it, and the note has to serve.
+    async fn shown_instance(&self, item: &Item) -> Result<Option<Reply>, Error> {
+        if !self.catalog().await?.shows_instances(item) {
+            return Ok(None);
         }
-        let mut unchanged = note.parameters.clone();
-        if self.catalog().await?.shows_instances(&note.item()) {
-            let shown = match client.fetch(&note.target()).await {
-                Err(error) if error.is_busy() => return Err(error.into()),
-                // Some brokers cannot show an instance whose last operation failed.
-                shown => shown.ok().flatten().and_then(|reply| reply.parameters).unwrap_or_default(),
-            };
-            for (name, value) in shown.0.into_iter().filter(|(_, value)| !value.is_null()) {
-                match is_masked(&value) {
-                    true => drop(unchanged.entry(name).or_insert(Value::Null)),
-                    false => drop(unchanged.insert(name, value)),
-                }
-            }
+        match self.client().await?.fetch(&target(item)).await {
+            Err(error) if error.is_busy() || Error::from(error.clone()).kind == Kind::Unavailable => Err(error.into()),
+            // Some brokers cannot show an instance whose last operation failed.
+            shown => Ok(shown.ok().flatten()),
         }
-        unchanged.retain(|name, _| !changed.contains_key(name));
-        let unknown: Vec<_> = unchanged.iter().filter(|(_, value)| value.is_null()).map(|(name, _)| &**name).collect();
-        if !unknown.is_empty() && !may_be_partial {
-            return Err(Kind::Invalid.because(format!(
-                "this broker does not show the value of {}, and may drop what an update leaves out; \
-                 give it again, or give --partial if the broker keeps it",
-                unknown.join(", ")
-            )));
-        }
-        unchanged.retain(|_, value| !value.is_null());
-        Ok(ParameterChanges { changed, unchanged, removed: Vec::new() })
     }
+}
+
+/// Adds the other parameters, as the broker shows them or else as they were noted.
+fn with_unchanged(changed: Values, plan: &Plan, noted: Values, shown: Values) -> Result<ParameterChanges, Error> {
+    let forms = [&plan.create_schema, &plan.update_schema].map(|schema| Form { schema, metadata: &plan.metadata });
+    let mut unchanged = noted;
+    for (name, value) in shown.0.into_iter().filter(|(_, value)| !value.is_null()) {
+        // Whatever is shown for a secret may be a mask.
+        match forms.iter().any(|form| form.is_secret(&name)) || holds_secret(&value) || is_masked(&value) {
+            true => drop(unchanged.entry(name).or_insert(Value::Null)),
+            false => drop(unchanged.insert(name, value)),
+        }
+    }
+    unchanged.retain(|name, _| !changed.contains_key(name));
+    let unknown: Vec<_> = unchanged.iter().filter(|(_, value)| value.is_null()).map(|(name, _)| &**name).collect();
+    if !unknown.is_empty() {
+        return Err(Kind::Invalid.because(format!(
+            "this broker does not show the value of {} for certain, and may drop what an update leaves out; \
+             give it again, or give --partial if the broker keeps it",
+            unknown.join(", ")
+        )));
+    }
+    Ok(ParameterChanges { changed, unchanged, removed: Vec::new() })
 }

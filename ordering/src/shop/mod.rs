@@ -36,6 +36,7 @@ pub struct Abandon<'a> {
     /// Why, for the audit log.
     pub reason: &'a str,
     /// Whether a catalog has the broker forget it even though another cluster could still adopt it.
+    /// With no catalog, whether the local note goes even though the broker does not answer.
     pub forget: bool,
 }
 
@@ -59,7 +60,7 @@ pub struct Parameters {
     pub plain: Values,
     /// Those that could hold a secret.
     pub secret: Values,
-    /// Whether an update may leave out earlier parameters whose values are not known.
+    /// Whether an update sends only these, and leaves out the earlier ones.
     pub may_be_partial: bool,
 }
 
@@ -110,6 +111,8 @@ pub enum Effect {
     NothingRan,
     /// The broker took it, and may not have done all that was meant.
     Uncertain,
+    /// Only the local note of it is gone. The broker has its record, or may have.
+    NoteDropped,
 }
 
 impl OrderState {

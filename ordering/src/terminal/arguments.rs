@@ -131,7 +131,7 @@ pub(crate) struct Deleting {
     /// Give up on it, for this reason. Nothing runs, so what the broker made stays
     #[arg(long, value_name = "REASON", value_parser = reason)]
     abandon: Option<String>,
-    /// In a cluster, have the broker forget it too, though no deletion was tried. No other cluster can then adopt it
+    /// In a cluster, have the broker forget it too, though no deletion was tried. No other cluster can then adopt it. With --broker, drop the local note even if the broker does not answer
     #[arg(long, requires = "abandon")]
     forget: bool,
     #[command(flatten)]
@@ -152,7 +152,7 @@ pub(crate) struct Changes {
     /// A parameter to put back to its default
     #[arg(long, value_name = "NAME")]
     pub(crate) unset: Vec<String>,
-    /// With --broker, leave out earlier parameters whose values are not known. The broker must be one that keeps them
+    /// With --broker, send only the parameters that change. The broker must be one that keeps the others
     #[arg(long)]
     pub(crate) partial: bool,
 }

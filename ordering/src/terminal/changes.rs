@@ -44,6 +44,7 @@ impl Placed {
             Some(Effect::AsAsked) => format!("{name} {done}"),
             Some(Effect::NothingRan) => format!("nothing was run for {name}"),
             Some(Effect::Uncertain) => format!("{name} may have been {done}"),
+            Some(Effect::NoteDropped) => format!("only the local note of {name} was dropped"),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Making the next OSB binding, whether it is the first or a successor.
 
+use broker_core::osb::FailureReason;
 use client_osb::{Error, Progress, Reply, Request};
 use jiff::Timestamp;
 
@@ -13,6 +14,8 @@ use crate::{
 
 const FAILED: Reason = Reason::BindCallFailed;
 const MAX_RETIRED: usize = 32;
+/// Duplicates cannot be unbound while their credentials are in use. This many take about 130 KiB of the status.
+const MAX_DUPLICATES: usize = 1000;
 
 pub(super) async fn instance(work: &BindingWork<'_>) -> Outcome<Instance> {
     let key = work.instance();
@@ -82,9 +85,7 @@ pub(super) async fn start(
     if was_refused && !work.is_bound() {
         return Ok(Action::Done);
     }
-    if work.status.retired.len() >= MAX_RETIRED {
-        return Err(blocked(FAILED, format!("{MAX_RETIRED} earlier bindings are still waiting to be unbound")));
-    }
+    check_room(&work.status.retired)?;
     let (instance, offer) = bindable_instance(work).await?;
     let is_successor = offer.plan.spec.binding_rotatable
         && is_delivered
@@ -129,6 +130,18 @@ pub(super) async fn start(
         Ok(reply) => receipt::receive(work, reply).await,
         Err(error) => take_error(work, &call, &error, is_repeat).await,
     }
+}
+
+fn check_room(retired: &[Retired]) -> Outcome {
+    let duplicates = retired.iter().filter(|old| old.is_duplicate).count();
+    if duplicates >= MAX_DUPLICATES {
+        let advice = "delete this binding and make it again";
+        return Err(blocked(FAILED, format!("{MAX_DUPLICATES} earlier bindings have the same credentials; {advice}")));
+    }
+    if retired.len() - duplicates >= MAX_RETIRED {
+        return Err(blocked(FAILED, format!("{MAX_RETIRED} earlier bindings are still waiting to be unbound")));
+    }
+    Ok(())
 }
 
 async fn next_id(work: &mut BindingWork<'_>, instance: &Instance) -> Outcome<String> {
@@ -213,6 +226,9 @@ async fn follow(work: &mut BindingWork<'_>, call: &Call) -> Outcome<Action> {
     let problem = match work.follow(call, false, (progress_condition(work), Reason::Binding)).await? {
         Polled::Running(wait) => return Ok(Action::requeue(wait)),
         _ if work.is_deleted() => return Ok(Action::Done),
+        Polled::Failed(failure) if failure.reason == Some(FailureReason::SameCredentials) && work.is_bound() => {
+            return Err(ReconcileError::Blocked(receipt::keep_refused_successor(work, failure.message)));
+        }
         Polled::Failed(failure) => UnmetCondition::new(FAILED, failure.message),
         Polled::Succeeded => match call.client.fetch(&call.target).await {
             Ok(Some(reply)) => return receipt::receive(work, reply).await,
@@ -252,4 +268,18 @@ pub(super) async fn abandon_attempt(work: &mut BindingWork<'_>, problem: UnmetCo
     work.achieve(unbind::MITIGATION, Reason::ServiceBindingNeedsOrphanMitigation, &problem.message);
     return_if_requeued!(unbind::retire(work).await?);
     Err(ReconcileError::Blocked(problem))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn duplicates_have_a_limit_of_their_own() {
+        let has_room =
+            |count, is_duplicate| check_room(&vec![Retired { is_duplicate, ..Default::default() }; count]).is_ok();
+
+        assert!(has_room(MAX_RETIRED - 1, false) && !has_room(MAX_RETIRED, false));
+        assert!(has_room(MAX_DUPLICATES - 1, true) && !has_room(MAX_DUPLICATES, true));
+    }
 }

@@ -51,15 +51,33 @@ async fn is_in_use(work: &BindingWork<'_>, reply: &Reply) -> Outcome<bool> {
     Ok(old.iter().all(|(key, value)| new.get(key) == Some(value)))
 }
 
+/// Chandler's broker has failed a rotation for giving the same credentials. Its bind ran, so its unbind would too.
+pub(super) fn keep_refused_successor(work: &mut BindingWork<'_>, message: String) -> UnmetCondition {
+    if work.status.expires_at.is_none() {
+        return keep_duplicate(work);
+    }
+    // A plain bind may yet give them a later expiry.
+    let problem = UnmetCondition::new(Reason::BindCallFailed, message);
+    bind::refuse(work, &problem);
+    retire_duplicate(work);
+    problem
+}
+
 fn keep_duplicate(work: &mut BindingWork<'_>) -> UnmetCondition {
     let message = "the broker gave the same credentials again, so this service cannot replace them";
     refuse_rotation(work, message);
+    retire_duplicate(work);
+    UnmetCondition::new(REFUSED, message)
+}
+
+fn retire_duplicate(work: &mut BindingWork<'_>) {
     let external_id = std::mem::take(&mut work.status.pending_id);
     let expires_at = work.status.expires_at;
-    work.status.retired.push(Retired { external_id, unbind_at: expires_at, expires_at, is_duplicate: true });
+    // Expired credentials are asked for again and again, and there is nothing left to revoke.
+    let unbind_at = expires_at.filter(|end| *end <= Timestamp::now());
+    work.status.retired.push(Retired { external_id, unbind_at, expires_at, is_duplicate: true });
     work.status.end_operation();
     work.status.in_progress_properties = None;
-    UnmetCondition::new(REFUSED, message)
 }
 
 fn refuse_rotation(work: &mut BindingWork<'_>, message: &str) {
@@ -89,14 +107,19 @@ pub(super) fn take_into_use(work: &mut BindingWork<'_>, kept: &StoredCredentials
     let external_id = std::mem::replace(&mut work.status.external_id, id);
     let expires_at = work.status.expires_at;
     if kept.is_renewal {
-        work.status.retired.push(Retired { external_id, unbind_at: expires_at, expires_at, is_duplicate: true });
+        work.status.retired.iter_mut().filter(|old| old.is_duplicate).for_each(|old| old.unbind_at = None);
+        work.status.retired.push(Retired { external_id, unbind_at: None, expires_at, is_duplicate: true });
         work.achieve(
             ROTATED,
             Reason::CredentialsRenewed,
             "the broker gave the same credentials again, with a later expiry",
         );
     } else if !external_id.is_empty() {
-        work.status.retired.iter_mut().for_each(|old| old.is_duplicate = false);
+        // They share the overlap of the credentials that they have, whatever their own expiry was.
+        for old in work.status.retired.iter_mut().filter(|old| old.is_duplicate) {
+            old.is_duplicate = false;
+            old.expires_at = expires_at;
+        }
         work.status.retired.push(Retired { external_id, expires_at, ..Default::default() });
         work.achieve(ROTATED, Reason::CredentialsRotated, "The broker issued new credentials");
     }

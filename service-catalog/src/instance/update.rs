@@ -1,6 +1,6 @@
 //! Changes of plan, parameters and version.
 
-use client_osb::{Error, Progress, Update, Updated};
+use client_osb::{Error, ParameterChanges, Progress, Update, Updated};
 use ordering::{advice::may_remain, hiding};
 
 use super::{Desired, InstanceWork, Offer, context_namespace, digest_key, owner, recorded_call, upgrade};
@@ -85,13 +85,22 @@ pub(super) async fn converge(work: &mut InstanceWork<'_>, desired: Desired) -> O
 pub(super) async fn request(work: &InstanceWork<'_>, wanted: &Properties, parameters: Option<&Parameters>) -> Update {
     let known = Vec::from_iter(work.status.external_properties.iter().chain(&work.status.in_progress_properties));
     let running = work.running_version().map(str::to_owned);
+    let upgrade = wanted.maintenance_version.clone().filter(|_| wanted.maintenance_version != running);
+    let is_moving = upgrade.is_some() || known.iter().any(|state| state.plan_id() != wanted.plan_id());
+    // An earlier plan or version may have dropped a value that this one takes.
+    let repeat = || {
+        let unchanged = parameters?.to_send().filter(|_| is_moving && !work.is_deleted())?;
+        Some(ParameterChanges { unchanged, ..Default::default() })
+    };
     Update {
         plan_id: wanted.plan_id().to_owned(),
-        upgrade: wanted.maintenance_version.clone().filter(|_| wanted.maintenance_version != running),
+        upgrade,
         running,
         owner: owner(work).await.ok(),
         context: work.platform_context(context_namespace(work), work.name()),
-        parameters: parameters.and_then(|parameters| parameters.changes_from(&known, &digest_key(work))),
+        parameters: parameters
+            .and_then(|parameters| parameters.changes_from(&known, &digest_key(work)))
+            .or_else(repeat),
     }
 }
 
@@ -102,7 +111,7 @@ fn take_error(work: &mut InstanceWork<'_>, call: &Call, error: &Error, is_repeat
         Error::Status { instance_usable, update_repeatable, .. }
             if error.is_final() || !update_repeatable || !instance_usable =>
         {
-            fail(work, Failure { message: problem.message, instance_usable, update_repeatable });
+            fail(work, Failure { instance_usable, update_repeatable, ..Failure::new(problem.message) });
             return Ok(Action::Done);
         }
         Error::TooLarge { .. } => {

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use broker_core::osb::State;
+use broker_core::osb::{FailureReason, State};
 use client_osb::{Client, Error, Progress, Target};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -44,11 +44,12 @@ pub(crate) struct Failure {
     pub(crate) message: String,
     pub(crate) instance_usable: bool,
     pub(crate) update_repeatable: bool,
+    pub(crate) reason: Option<FailureReason>,
 }
 
 impl Failure {
     pub(crate) fn new(message: String) -> Self {
-        Self { message, instance_usable: true, update_repeatable: true }
+        Self { message, instance_usable: true, update_repeatable: true, reason: None }
     }
 }
 
@@ -122,6 +123,7 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
                         message: format!("the broker reports a failure: {description}"),
                         instance_usable: poll.report.instance_usable != Some(false),
                         update_repeatable: poll.report.update_repeatable != Some(false),
+                        reason: poll.report.reason,
                     });
                 }
                 Err(error) if is_delete && error.has_status(410) => break Polled::Succeeded,

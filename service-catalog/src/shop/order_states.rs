@@ -97,7 +97,7 @@ fn rotation_state(binding: &Binding, ready: OrderState, mark: &Value) -> OrderSt
         .condition("Ready")
         .is_some_and(|ready| matches!(ready.known_reason(), Some(Reason::CredentialsExpired | Reason::NoCredentials)));
     match ready.health {
-        _ if is_in_use && status.retired.iter().all(|old| old.unbind_at.is_some()) => ready,
+        _ if is_in_use && status.retired.iter().all(|old| old.unbind_at.is_some() || old.is_duplicate) => ready,
         Health::Failed if mark["failedRequest"] == status.failed_request => waiting(),
         Health::Stuck if !needs_rotation => ready,
         _ if !binding.is_bound() => ready,

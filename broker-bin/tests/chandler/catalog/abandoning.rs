@@ -112,9 +112,41 @@ async fn another_product_or_a_dead_broker_holds_no_abandon_up() {
     ] {
         let ran = user.run(&format!("deprovision {name} --unbind --abandon why --forget")).await;
         assert_holds(&ran.stderr, fate);
-        assert_eq!(ran.ok(), format!("binding {name} abandoned\ninstance {name} abandoned\n"));
+        let said = |kind| match name {
+            "a" | "c" => format!("{kind} {name} abandoned\n"),
+            _ => format!("only the local note of {kind} {name} was dropped\n"),
+        };
+        assert_eq!(ran.ok(), ["binding", "instance"].map(said).concat());
     }
 
     assert_eq!((of_scripted.json("get instances").await, scripted.count()), (json!({"items": []}), 4));
     of_server.fails("deprovision d --abandon again", 6, "cannot reach the broker").await;
+}
+
+#[tokio::test]
+async fn another_product_may_refuse_the_route_that_it_does_not_know() {
+    let scripted = ScriptedBroker::start().await;
+    let user = Customer::of_broker(&scripted.url);
+    for status in [400, 403] {
+        user.ok(&format!("provision db {} --plan small", scripted.name)).await;
+        scripted.cue("abandon", Fault::Refuse(status, json!({})));
+
+        assert_eq!(user.ok("deprovision db --abandon why").await, "only the local note of instance db was dropped\n");
+        assert_eq!(user.json("get instances").await, json!({"items": []}));
+    }
+}
+
+#[tokio::test]
+async fn what_a_broker_cannot_forget_just_now_is_not_called_abandoned() {
+    let scripted = ScriptedBroker::start().await;
+    let user = Customer::of_broker(&scripted.url);
+    user.ok(&format!("provision db {} --plan small", scripted.name)).await;
+    (0..2).for_each(|_| scripted.cue("abandon", Fault::Refuse(503, json!({}))));
+
+    assert_eq!(user.fails("deprovision db --abandon why", 6, "try again, or give --forget").await.stdout, "");
+    assert_eq!(user.ok("get instances -o name").await, "db\n");
+
+    let dropped = user.ok("deprovision db --abandon why --forget").await;
+    assert_eq!(dropped, "only the local note of instance db was dropped\n");
+    assert_eq!(user.ok("get instances -o name").await, "");
 }

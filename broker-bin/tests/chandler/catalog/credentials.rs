@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::harness::*;
-use crate::support::{assert_holds, customer::Customer, server::Setup};
+use crate::support::{assert_holds, customer::Customer, server::Setup, until, write};
 
 /// With the instance `db` of a plan that rotates, once in the team's catalog and once straight from the broker.
 async fn customers(team: &Team) -> (ScriptedBroker, Customer, Customer) {
@@ -119,9 +119,71 @@ async fn a_bundle_that_has_no_bind_of_its_own_is_not_said_to_rotate() {
         user.ok("provision db test-probe --plan small").await;
         let working = user.json("bind db -p 'script=exit 8' --show-credentials").await;
 
-        user.fails("rotate db", 1, "the same credentials again").await;
+        assert_holds(user.fails("rotate db", 1, "the broker gave the").await.stderr, " again, so ");
 
         assert_eq!(user.json("get credentials db").await, working);
         user.ok("deprovision db --unbind").await;
     }
+}
+
+#[tokio::test]
+async fn a_rotation_that_chandlers_broker_refuses_is_not_unbound() {
+    let catalog = Catalog::shared().await;
+    let (team, setup) = (catalog.team().await, Setup::local());
+    let server = own_broker(&team, &setup).await;
+    let (tenant, caller) = (editor(&team).await, Customer::of_broker(&server.url));
+    for user in [&tenant, &caller] {
+        write(user.path("script"), "out credentials/password fixed");
+        user.ok("provision db test-probe --plan small").await;
+        user.ok("bind db --param-from-file script=script").await;
+    }
+
+    tenant.fails("rotate db", 1, "the same credentials again").await;
+    let refused = caller.fails("rotate db", 1, "unbinding either may revoke both").await.stderr;
+    caller.ok("rotate db --no-wait").await;
+    until("the third binding to fail", || async { caller.ok("describe binding db db-3").await.contains("Failed") })
+        .await;
+
+    for said in [refused, caller.ok("describe binding db db-2").await, caller.ok("describe binding db db-3").await] {
+        assert!(said.contains("Keep both") && !said.contains("Unbind it"), "{said}");
+    }
+    assert!(!setup.runs().iter().any(|run| run.starts_with("unbind")), "{:?}", setup.runs());
+    tenant.ok("deprovision db --unbind").await;
+}
+
+#[tokio::test]
+async fn renewed_credentials_are_not_unbound_at_their_earlier_expiry() {
+    let catalog = Catalog::shared().await;
+    let team = catalog.team().await;
+    let (scripted, tenant, _) = customers(&team).await;
+    for year in [2001, 2999] {
+        let metadata = json!({"expires_at": format!("{year}-01-01T00:00:00Z")});
+        scripted.cue("bind", Fault::Refuse(201, json!({"credentials": {"password": "leased"}, "metadata": metadata})));
+    }
+    let binding = team.bind("db", "db", json!({})).await;
+    binding.shows("CredentialsExpired").await;
+
+    binding.patch(annotated("rotate", "once")).await;
+    binding.shows("CredentialsRenewed").await;
+    assert!(binding.ready().await["status"]["retired"][0]["unbindAt"].is_null());
+    tenant.ok("rotate db").await;
+
+    let retired = binding.get().await["status"]["retired"].take();
+    assert_eq!([&retired[0]["unbindAt"], &retired[1]["unbindAt"]], ["2999-01-01T00:00:00Z"; 2]);
+    assert!(scripted.calls("unbind").is_empty());
+}
+
+#[tokio::test]
+async fn a_bundle_that_gives_the_same_credentials_for_longer_still_renews_them() {
+    let catalog = Catalog::shared().await;
+    let (team, setup) = (catalog.team().await, Setup::local());
+    let (_server, user) = (own_broker(&team, &setup).await, editor(&team).await);
+    let script = "out credentials/password fixed; sleep 1; out expires_at $(date -u -d '+1 hour' +%FT%TZ)";
+    write(user.path("script"), script);
+    user.ok("provision db test-probe --plan small").await;
+    user.ok("bind db --param-from-file script=script").await;
+
+    user.fails("rotate db", 1, "with a later expiry").await;
+
+    assert!(!setup.runs().iter().any(|run| run.starts_with("unbind")), "{:?}", setup.runs());
 }

@@ -62,7 +62,7 @@ async fn a_broker_is_told_the_real_users_and_only_what_changed() {
     let (updates, poll) = (scripted.calls("update"), &scripted.calls("poll")[0]);
     sent["key"] = "second-canary".into();
     let changed = |index: usize| json!([updates[index].body["plan_id"], updates[index].body["parameters"]]);
-    assert_eq!([0, 1, 2].map(changed), [json!([small, sent]), json!([large, null]), json!([large, null])]);
+    assert_eq!([0, 1, 2].map(changed), [json!([small, sent]), json!([large, sent]), json!([large, null])]);
     assert_eq!(
         (&updates[1].body["previous_values"]["plan_id"], &updates[1].user["username"]),
         (&json!(small), &json!(editor.user))
