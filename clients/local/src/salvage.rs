@@ -91,7 +91,8 @@ fn copy_records(damaged: &Path, target: &Database) -> Result<Option<u64>, redb::
         // From both ends, so that a page that ends the reading costs only what is on it.
         for is_backwards in [false, true] {
             let Some(mut rest) = attempt(|| records.iter().ok()) else { break };
-            for _ in found..expected {
+            let missing = expected.saturating_sub(found);
+            for _ in 0..missing {
                 let next = attempt(|| (if is_backwards { rest.next_back() } else { rest.next() })?.ok());
                 let Some((key, record)) = next else { break };
                 let Some((key, value)) = attempt(|| Some((key.value(), record.value().1))) else { continue };
