@@ -1,15 +1,13 @@
 //! Starting, checking, packing and rehearsing a service. Each kind brings a [`ProjectKind`] that says how.
 
-mod kind;
 mod lint;
 mod pack;
 mod project;
 mod rehearsal;
 mod starters;
 
-pub use kind::{Package, ProjectKind, Starter};
 pub use lint::{Finding, Findings, Places, children, text_of};
-pub use project::Project;
+pub use project::{Package, Project, ProjectKind, Starter};
 #[cfg(feature = "cluster")]
 pub use rehearsal::TestNamespace;
 pub use rehearsal::{Ground, Rehearsal, Script};

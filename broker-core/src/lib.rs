@@ -30,6 +30,7 @@ mod fault;
 pub mod ids;
 pub mod import;
 mod lock;
+pub mod maintenance;
 mod record;
 mod redact;
 mod refusal;
@@ -45,12 +46,12 @@ pub mod suite;
 
 pub use access::{Account, Authorizer, Caller, NamespaceState, User, matches_any};
 pub use async_trait::async_trait;
-pub use broker::{AUDIT_TARGET, BindingView, Broker, Builder, InstanceView, OperationView};
+pub use broker::{BindingView, Broker, Builder, InstanceView, OperationView};
 pub use catalog::{
     Artifact, BackgroundPublisher, Downloads, Filter, FixedSource, Found, Image, Kind, Matches, Publisher, Rendered,
     Skipped, Source, SourceStatus, render_catalog,
 };
-pub use engine::{Limits, Load, Observer};
+pub use engine::{AUDIT_TARGET, Limits, Load, Observer};
 pub use fault::{During, Fault};
 pub use format_osb::{self as osb, Action, Schema, Values};
 pub use lock::lock;

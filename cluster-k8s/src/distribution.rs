@@ -8,7 +8,14 @@ use client_kubernetes::{Cluster, Error, Subject};
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde_json::Value;
 
-use crate::objects::Adapted;
+/// Objects after a conversion, and what their user should know of it.
+#[derive(Debug, Default)]
+pub struct Adapted {
+    /// The objects.
+    pub objects: Vec<Value>,
+    /// Each change that may matter.
+    pub notes: Vec<String>,
+}
 
 /// What a namespace is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

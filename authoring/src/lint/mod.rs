@@ -10,7 +10,6 @@ use std::{
 use format_yaml::{Error, Node};
 
 pub use self::platform::Places;
-use crate::Project;
 
 /// One mistake, at a line of a file.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,6 +38,17 @@ impl Findings {
     /// Whether any of them is an error.
     pub fn has_errors(&self) -> bool {
         self.0.iter().any(|finding| finding.is_fatal)
+    }
+
+    /// All of them, by file and line, with one for each key.
+    pub(crate) fn in_order(self) -> Vec<Finding> {
+        let Self(mut all) = self;
+        all.sort_by_key(|it| (it.file.clone(), it.mistake.line, it.mistake.key.clone(), !it.is_fatal));
+        all.dedup_by(|a, b| {
+            (&a.file, a.mistake.line, &a.mistake.key) == (&b.file, b.mistake.line, &b.mistake.key)
+                && !a.mistake.key.is_empty()
+        });
+        all
     }
 
     /// Notes what platforms would refuse of the service that `file` describes.
@@ -86,21 +96,4 @@ pub fn children<'a>(node: &'a Node, name: &str) -> &'a [Node] {
 /// The text under `name`. Any other value has none.
 pub fn text_of<'a>(node: &'a Node, name: &str) -> &'a str {
     node.get(name).and_then(Node::text).unwrap_or_default()
-}
-
-impl Project {
-    /// Every finding, by file and line.
-    pub fn lint(&self) -> Vec<Finding> {
-        let mut findings = Findings::default();
-        if let Some((bytes, tree)) = findings.tree(&self.file) {
-            self.kind.lint(self, &bytes, &tree, &mut findings);
-        }
-        let Findings(mut all) = findings;
-        all.sort_by_key(|it| (it.file.clone(), it.mistake.line, it.mistake.key.clone(), !it.is_fatal));
-        all.dedup_by(|a, b| {
-            (&a.file, a.mistake.line, &a.mistake.key) == (&b.file, b.mistake.line, &b.mistake.key)
-                && !a.mistake.key.is_empty()
-        });
-        all
-    }
 }

@@ -8,7 +8,10 @@ use std::{
 };
 
 use anyhow::Context;
-use broker_core::store::{Keyring, Unreadable, backup};
+use broker_core::{
+    maintenance::backup,
+    store::{Keyring, Unreadable},
+};
 
 use crate::{backends::Backends, config::ConfigArgument};
 

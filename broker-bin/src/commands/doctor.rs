@@ -4,7 +4,8 @@ use std::{io::Write, sync::Arc};
 
 use broker_core::{
     Broker, MemorySecrets,
-    store::{Keys, MemoryStore, Vault, any_entry, repair},
+    maintenance::repair,
+    store::{Keys, MemoryStore, Vault, any_entry},
 };
 use broker_http::Tls;
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, io::Seek, path::PathBuf};
 
-use broker_core::store::{backup, repair};
+use broker_core::maintenance::{backup, repair};
 
 use crate::{backends::Backends, config::ConfigArgument};
 

@@ -2,7 +2,7 @@
 
 use super::{
     Broker,
-    request::{Committed, Request, Setback},
+    request::{AttemptError, Committed, Request},
 };
 use crate::{
     Action, Caller, Refusal,
@@ -39,7 +39,7 @@ impl Broker {
         &self,
         request: &Request<'_>,
         id: &str,
-    ) -> Result<Committed<crate::record::Binding>, Setback> {
+    ) -> Result<Committed<crate::record::Binding>, AttemptError> {
         let Request { caller, instance_id, .. } = *request;
         let (instance, stored) = self.visible_binding(caller, instance_id, id).await?.ok_or(Refusal::Gone)?;
         let service = self.records.service(&instance.subject.setup.service).await?;
@@ -51,7 +51,7 @@ impl Broker {
         Ok(Committed::without_operation(stored))
     }
 
-    async fn try_abandon_instance(&self, request: &Request<'_>) -> Result<Committed<Instance>, Setback> {
+    async fn try_abandon_instance(&self, request: &Request<'_>) -> Result<Committed<Instance>, AttemptError> {
         let Request { caller, instance_id: id, .. } = *request;
         let stored = self.visible::<Instance>(caller, &keys::instance(id)).await?.ok_or(Refusal::Gone)?;
         let service = self.records.service(&stored.value.subject.setup.service).await?;
@@ -71,7 +71,7 @@ impl Broker {
     }
 
     /// Asks a record's runs to stop. Returns whether any is still running or being cleaned up.
-    async fn halt<T: Driven>(&self, stored: &Stored<T>) -> Result<bool, Setback> {
+    async fn halt<T: Driven>(&self, stored: &Stored<T>) -> Result<bool, AttemptError> {
         let mut record = stored.value.clone();
         let running = record.operations.iter_mut().filter(|operation| operation.ending.is_none() && !operation.halt);
         if running.map(|operation| operation.halt = true).count() > 0 {
@@ -81,6 +81,6 @@ impl Broker {
     }
 }
 
-fn being_stopped() -> Setback {
+fn being_stopped() -> AttemptError {
     Refusal::Concurrency("a run is being stopped; try again shortly".to_owned()).into()
 }

@@ -3,7 +3,7 @@
 use super::{
     Broker,
     instances::no_such_instance,
-    request::{Committed, Request, Setback},
+    request::{AttemptError, Committed, Request},
 };
 use crate::{
     Action, Caller, Refusal,
@@ -37,7 +37,7 @@ impl Broker {
         request: &Request<'_>,
         id: &str,
         body: &BindRequest,
-    ) -> Result<Committed<Binding>, Setback> {
+    ) -> Result<Committed<Binding>, AttemptError> {
         let Request { caller, instance_id, .. } = *request;
         let (instance_key, key) = (keys::instance(instance_id), keys::binding(instance_id, id));
         let (instance, existing) =
@@ -54,7 +54,7 @@ impl Broker {
             } else if self.records.get(&instance_key).await?.is_some_and(is_current) {
                 self.records.delete_with_state(orphan).await?;
             }
-            return Err(Setback::Raced);
+            return Err(AttemptError::Raced);
         }
         let predecessor = match &body.predecessor_binding_id {
             Some(id) => self.records.get::<Binding>(&keys::binding(instance_id, id)).await?,
@@ -100,7 +100,7 @@ impl Broker {
         Ok(self.answer(&request, committed).await?.map(drop))
     }
 
-    async fn try_unbind(&self, request: &Request<'_>, id: &str) -> Result<Committed<Binding>, Setback> {
+    async fn try_unbind(&self, request: &Request<'_>, id: &str) -> Result<Committed<Binding>, AttemptError> {
         let (instance, stored) =
             self.visible_binding(request.caller, request.instance_id, id).await?.ok_or(Refusal::Gone)?;
         let service = self.records.service(&instance.subject.setup.service).await?;

@@ -116,7 +116,8 @@ impl Builder {
             Arc::new(Catalog::open(records.clone(), self.sources, &self.source_settings, replica.clone()).await?);
         let name = self.replica_name.unwrap_or_else(ids::random);
         let engine = Engine::start(records.clone(), self.runners, self.limits, self.observer, replica, name).await;
-        let started = catalog.start(&engine, self.refresh_interval, self.waits_for_sources, &self.required_sources);
+        let spawn = |task| engine.spawn(task);
+        let started = catalog.start(spawn, self.refresh_interval, self.waits_for_sources, &self.required_sources);
         if let Err(fault) = started.await {
             tokio::time::timeout(HANDOVER_TIMEOUT, engine.shut_down()).await.ok();
             return Err(fault);

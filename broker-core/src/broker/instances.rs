@@ -2,7 +2,7 @@
 
 use super::{
     Broker,
-    request::{Committed, Request, Setback},
+    request::{AttemptError, Committed, Request},
 };
 use crate::{
     Action, Caller, Refusal,
@@ -34,7 +34,7 @@ impl Broker {
         &self,
         request: &Request<'_>,
         body: &ProvisionRequest,
-    ) -> Result<Committed<Instance>, Setback> {
+    ) -> Result<Committed<Instance>, AttemptError> {
         let Request { caller, instance_id: id, .. } = *request;
         let namespace = decide::requested_namespace(&caller.account, &body.context)?;
         if let Some(stored) = self.records.get::<Instance>(&keys::instance(id)).await? {
@@ -82,7 +82,11 @@ impl Broker {
         }))
     }
 
-    async fn try_update(&self, request: &Request<'_>, body: &UpdateRequest) -> Result<Committed<Instance>, Setback> {
+    async fn try_update(
+        &self,
+        request: &Request<'_>,
+        body: &UpdateRequest,
+    ) -> Result<Committed<Instance>, AttemptError> {
         let Request { caller, instance_id: id, .. } = *request;
         let stored = self.visible::<Instance>(caller, &keys::instance(id)).await?;
         let stored = stored.ok_or_else(|| Refusal::Invalid(no_such_instance()))?;
@@ -120,7 +124,7 @@ impl Broker {
         Ok(self.answer(&request, committed).await?.map(drop))
     }
 
-    async fn try_deprovision(&self, request: &Request<'_>) -> Result<Committed<Instance>, Setback> {
+    async fn try_deprovision(&self, request: &Request<'_>) -> Result<Committed<Instance>, AttemptError> {
         let Request { caller, instance_id: id, .. } = *request;
         let stored = self.visible::<Instance>(caller, &keys::instance(id)).await?.ok_or(Refusal::Gone)?;
         let service = self.records.service(&stored.value.subject.setup.service).await?;

@@ -17,12 +17,9 @@ pub use builder::Builder;
 pub use views::{BindingView, InstanceView, OperationView};
 
 use crate::{
-    Authorizer, Caller, Fault, Load, Matches, Refusal, Rendered, Service, SourceStatus, catalog::Catalog,
+    AUDIT_TARGET, Authorizer, Caller, Fault, Load, Matches, Refusal, Rendered, Service, SourceStatus, catalog::Catalog,
     engine::Engine, record::Records, store::Vault,
 };
-
-/// The `tracing` target of the lines that say who did what.
-pub const AUDIT_TARGET: &str = "audit";
 
 /// One replica of a broker. Clones share it.
 #[derive(Clone)]

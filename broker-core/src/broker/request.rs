@@ -33,25 +33,25 @@ pub(super) struct Request<'a> {
 }
 
 /// Why an attempt at a request gave no answer.
-pub(super) enum Setback {
+pub(super) enum AttemptError {
     Refused(Refusal),
     /// A record changed after it was read.
     Raced,
 }
 
-impl From<Refusal> for Setback {
+impl From<Refusal> for AttemptError {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
 }
 
-impl From<Fault> for Setback {
+impl From<Fault> for AttemptError {
     fn from(fault: Fault) -> Self {
         Self::Refused(fault.into())
     }
 }
 
-impl From<StoreError> for Setback {
+impl From<StoreError> for AttemptError {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Conflict => Self::Raced,
@@ -102,7 +102,7 @@ impl Broker {
         service: &Service,
         current: Option<Stored<T>>,
         decision: Decision<T>,
-    ) -> Result<Committed<T>, Setback> {
+    ) -> Result<Committed<T>, AttemptError> {
         let operation = match &decision {
             Decision::Write(record) => record.pending().map(|operation| operation.id.clone()),
             Decision::Join(id) => Some(id.clone()),
@@ -124,7 +124,7 @@ impl Broker {
                 let is_new = current.value.created_at == Some(request.operation.accepted_at);
                 (current, is_new)
             }
-            (_, None) => return Err(Setback::Raced),
+            (_, None) => return Err(AttemptError::Raced),
         };
         self.engine.adopt(&stored.value);
         Ok(Committed { stored, operation, is_new })
@@ -165,21 +165,21 @@ impl Request<'_> {
     /// Repeats `attempt` until it commits or is refused, and writes the audit line.
     pub(super) async fn settle<T, F>(&self, attempt: impl Fn() -> F) -> Result<Committed<T>, Refusal>
     where
-        F: Future<Output = Result<Committed<T>, Setback>>,
+        F: Future<Output = Result<Committed<T>, AttemptError>>,
     {
         let (mut races, mut faults) = (0, 0);
         let result = loop {
             match attempt().await {
                 Ok(committed) => break Ok(committed),
-                Err(Setback::Raced) if races < MAX_RACES => races += 1,
-                Err(Setback::Raced) => {
+                Err(AttemptError::Raced) if races < MAX_RACES => races += 1,
+                Err(AttemptError::Raced) => {
                     break Err(Refusal::Concurrency("other requests keep changing it".to_owned()));
                 }
-                Err(Setback::Refused(Refusal::Unavailable(_))) if faults < MAX_FAULTS => {
+                Err(AttemptError::Refused(Refusal::Unavailable(_))) if faults < MAX_FAULTS => {
                     faults += 1;
                     tokio::time::sleep(FAULT_DELAY * faults).await;
                 }
-                Err(Setback::Refused(refusal)) => break Err(refusal),
+                Err(AttemptError::Refused(refusal)) => break Err(refusal),
             }
         };
         let committed = result.as_ref().ok();

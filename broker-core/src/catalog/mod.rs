@@ -17,7 +17,7 @@ use std::{
 };
 
 pub use filter::Filter;
-use futures::future::join_all;
+use futures::future::{BoxFuture, join_all};
 use listing::Listing;
 pub use listing::{Rendered, render_catalog};
 use loader::Loader;
@@ -28,7 +28,7 @@ pub use source::{FixedSource, Found, Skipped, Source, SourceStatus};
 pub(crate) use stored::{stored_services, sweep};
 use tokio::time::timeout;
 
-use crate::{Account, Fault, Refusal, Service, engine::Engine, ids, lock, record::Records};
+use crate::{Account, Fault, Refusal, Service, ids, lock, record::Records};
 
 /// Past this, start-up or a caller goes on without a slow source.
 const LOAD_PATIENCE: Duration = Duration::from_secs(30);
@@ -79,7 +79,7 @@ impl Catalog {
     /// It fails if a `required` one does.
     pub(crate) async fn start(
         self: &Arc<Self>,
-        engine: &Engine,
+        spawn: impl Fn(BoxFuture<'static, ()>),
         interval: Option<Duration>,
         waits_for_all: bool,
         required: &[String],
@@ -96,10 +96,10 @@ impl Catalog {
             .filter(|loader| waits_for_all || is_required(loader) || !is_stored(loader.source.name()));
         let loaded = join_all(awaited.map(Loader::answer));
         for index in 0..self.loaders.len() {
-            engine.spawn(self.clone().load_forever(index, interval.unwrap_or(Duration::MAX)));
+            spawn(Box::pin(self.clone().load_forever(index, interval.unwrap_or(Duration::MAX))));
         }
         if self.shared.vault().store().is_shared() {
-            engine.spawn(self.clone().follow_forever());
+            spawn(Box::pin(self.clone().follow_forever()));
         }
         timeout(LOAD_PATIENCE, loaded).await.ok();
         for loader in &self.loaders {

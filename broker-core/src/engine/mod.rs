@@ -32,6 +32,9 @@ use crate::{
     rules::{NoRules, RuledService},
 };
 
+/// The `tracing` target of the lines that say who did what.
+pub const AUDIT_TARGET: &str = "audit";
+
 const WRITE_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 const WRITE_RECHECK_INTERVAL: Duration = Duration::from_secs(1);
 

@@ -7,8 +7,8 @@ use futures::TryStreamExt;
 use super::{Driven, Engine, replicas::Sightings};
 use crate::{
     Fault, lock,
-    record::{Binding, Instance, Operation, Record, Stored, keys},
-    store::{Plain, Selection, fail_waiting},
+    record::{Binding, Instance, Operation, Record, Stored, interrupted::fail_waiting, keys},
+    store::{Plain, Selection},
 };
 
 const SCAN_INTERVAL: Duration = Duration::from_millis(1500);

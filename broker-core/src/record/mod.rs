@@ -1,5 +1,6 @@
 //! What is stored about instances and bindings. These types are the storage format.
 
+pub(crate) mod interrupted;
 pub(crate) mod keys;
 mod operation;
 mod pages;

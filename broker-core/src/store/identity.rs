@@ -9,9 +9,9 @@ use super::{Entry, Selection, Unreadable, Vault, damage::Cause, unless_raced};
 use crate::{Fault, ids};
 
 /// The last record to get a new key, so that no start succeeds without an old key that is still needed.
-pub(super) const IDENTITY: &str = "broker";
+pub(crate) const IDENTITY: &str = "broker";
 /// The first record to get a new key, so that whoever can read it has that key.
-pub(super) const COPY: &str = "broker-copy";
+pub(crate) const COPY: &str = "broker-copy";
 /// A key that fails on this many records and opens none is wrong.
 const MOST_MISMATCHES: usize = 100;
 

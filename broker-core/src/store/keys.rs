@@ -71,10 +71,10 @@ pub struct Keyring {
 }
 
 /// What an envelope held.
-pub(super) struct Opened {
-    pub(super) json: Vec<u8>,
-    pub(super) unfinished: bool,
-    pub(super) key_number: u32,
+pub(crate) struct Opened {
+    pub(crate) json: Vec<u8>,
+    pub(crate) unfinished: bool,
+    pub(crate) key_number: u32,
 }
 
 fn header(format: u8, unfinished: bool, key_number: u32) -> Vec<u8> {
@@ -136,7 +136,7 @@ impl Keyring {
 
     /// The header is authenticated, so one that opens the record is the one that was written, whatever the stored one
     /// says. That is how a damaged header is told from a newer format or a missing key.
-    pub(super) fn open(&self, record: &str, sealed: &[u8]) -> Result<Opened, Unreadable> {
+    pub(crate) fn open(&self, record: &str, sealed: &[u8]) -> Result<Opened, Unreadable> {
         let parts =
             sealed.split_first_chunk::<10>().and_then(|(header, rest)| Some((header, rest.split_first_chunk::<24>()?)));
         let opened = parts.and_then(|(&[.., format, unfinished, a, b, c, d], (nonce, ciphertext))| {

@@ -98,14 +98,3 @@ impl Store for MemoryStore {
         Ok(self.watchers.watch())
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use crate::{MemorySecrets, suite};
-
-    #[tokio::test]
-    async fn the_store_and_the_secrets_in_memory_pass_their_suites() {
-        suite::store(&super::MemoryStore::default()).await;
-        suite::secrets(&MemorySecrets::default()).await;
-    }
-}

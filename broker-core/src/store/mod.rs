@@ -1,13 +1,10 @@
 //! Where records are kept, and the encryption around them.
 
-pub mod backup;
 mod cursors;
 mod damage;
 mod identity;
-mod interrupted;
 mod keys;
 mod memory;
-pub mod repair;
 mod rotation;
 mod vault;
 
@@ -15,8 +12,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt, stream::BoxStream};
 
+pub(crate) use damage::Cause;
 pub use damage::Unreadable;
-pub(crate) use interrupted::fail_waiting;
+pub(crate) use identity::{COPY, IDENTITY};
 pub use keys::{Keyring, Keys};
 pub use memory::{MemoryStore, Watchers};
 pub(crate) use rotation::LONGEST_SEALING;

@@ -24,7 +24,7 @@ pub(crate) struct Plain {
     pub(crate) json: Vec<u8>,
     pub(crate) unfinished: bool,
     pub(crate) version: Version,
-    pub(super) key_number: u32,
+    pub(crate) key_number: u32,
 }
 
 impl Plain {

@@ -38,3 +38,14 @@ pub async fn source(source: &dyn Source) {
     assert!(!digests(&first).is_empty());
     assert_eq!(digests(&first), digests(&second), "an unchanged item must give the same service");
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{MemorySecrets, store::MemoryStore, suite};
+
+    #[tokio::test]
+    async fn the_store_and_the_secrets_in_memory_pass_their_suites() {
+        suite::store(&MemoryStore::default()).await;
+        suite::secrets(&MemorySecrets::default()).await;
+    }
+}

@@ -31,11 +31,10 @@ mod settings;
 mod source;
 
 pub use charts::{ChartRepository, Downloader};
-pub use listing::Listing;
 pub use login::{LoginFields, LoginInFile, LoginInSecret, LoginReader, saved_login};
 pub use push::{Layer, Repository};
 pub use reference::Reference;
-pub use settings::{Credentials, Login, Settings};
+pub use settings::{Credentials, Listing, Login, Settings};
 pub use source::RegistrySource;
 
 const CONCURRENT_IMAGES: usize = 16;

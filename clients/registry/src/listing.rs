@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use url::{Url, form_urlencoded::byte_serialize};
 
 use crate::{
-    Credentials,
+    Credentials, Listing,
     session::{Reply, Session, send},
 };
 
@@ -20,27 +20,6 @@ const MAX_PAGES: usize = 10_000;
 /// Of all names and links.
 const MAX_LIST_BYTES: usize = 16 << 20;
 const MAX_PAGE_VALUES: usize = 250_000;
-
-/// How a registry's repositories are found.
-#[derive(Debug, Clone, Default)]
-pub enum Listing {
-    /// `/v2/_catalog`, as most registries of one's own have it.
-    #[default]
-    Catalog,
-    /// They are not: only the named images are read.
-    None,
-    /// Docker Hub's API, which is on a host of its own. Names are `ORGANIZATION/REPOSITORY`.
-    DockerHub {
-        /// The API's scheme and host.
-        api: Url,
-        /// The user or organization.
-        organization: String,
-    },
-    /// Quay's API, for the organization in [`Settings::prefix`](crate::Settings::prefix).
-    Quay,
-    /// Red Hat's search for names that end in `-apb`.
-    Search,
-}
 
 pub(crate) enum Unlisted {
     /// The registry does not list, or not for this user.

@@ -236,38 +236,38 @@ pub(crate) async fn send_large(request: RequestBuilder) -> Result<Reply, Fault> 
 
 /// Sends a request, again after a rate limit or a server error.
 async fn send_within(request: RequestBuilder, limit: usize) -> Result<Reply, Fault> {
-    enum Setback {
+    enum AttemptError {
         Passing(Reply),
         Final(Fault),
     }
     let attempt = || async {
         let request = request
             .try_clone()
-            .ok_or_else(|| Setback::Final(Fault::new("a credential has characters that HTTP forbids")))?;
+            .ok_or_else(|| AttemptError::Final(Fault::new("a credential has characters that HTTP forbids")))?;
         // A redirect to blob storage carries a signature in its URL.
         let response = request
             .send()
             .await
             .map_err(reqwest::Error::without_url)
             .during("reaching the registry")
-            .map_err(Setback::Final)?;
+            .map_err(AttemptError::Final)?;
         let (origin, status, headers) = (response.url().origin(), response.status(), response.headers().clone());
         let body = Limited::new(reqwest::Body::from(response), limit).collect().await;
         let body = body.map_err(|error| {
-            Setback::Final(Fault::describing(
+            AttemptError::Final(Fault::describing(
                 format_args!("reading the registry's reply of at most {} MiB", limit >> 20),
                 &*error,
             ))
         })?;
         let reply = Reply { origin, status, headers, body: body.to_bytes() };
         if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() {
-            Err(Setback::Passing(reply))
+            Err(AttemptError::Passing(reply))
         } else {
             Ok(reply)
         }
     };
-    let delay = |setback: &Setback, planned: Option<Duration>| {
-        let Setback::Passing(reply) = setback else { return None };
+    let delay = |error: &AttemptError, planned: Option<Duration>| {
+        let AttemptError::Passing(reply) = error else { return None };
         let asked = reply
             .headers
             .get(RETRY_AFTER)
@@ -276,7 +276,7 @@ async fn send_within(request: RequestBuilder, limit: usize) -> Result<Reply, Fau
         planned.map(|planned| asked.unwrap_or(planned)).filter(|delay| *delay <= LONGEST_RETRY_AFTER)
     };
     match attempt.retry(RETRIES).adjust(delay).await {
-        Ok(reply) | Err(Setback::Passing(reply)) => Ok(reply),
-        Err(Setback::Final(fault)) => Err(fault),
+        Ok(reply) | Err(AttemptError::Passing(reply)) => Ok(reply),
+        Err(AttemptError::Final(fault)) => Err(fault),
     }
 }

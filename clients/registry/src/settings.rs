@@ -7,7 +7,26 @@ use broker_core::{Fault, Filter};
 use secrecy::SecretString;
 use url::Url;
 
-use crate::Listing;
+/// How a registry's repositories are found.
+#[derive(Debug, Clone, Default)]
+pub enum Listing {
+    /// `/v2/_catalog`, as most registries of one's own have it.
+    #[default]
+    Catalog,
+    /// They are not: only the named images are read.
+    None,
+    /// Docker Hub's API, which is on a host of its own. Names are `ORGANIZATION/REPOSITORY`.
+    DockerHub {
+        /// The API's scheme and host.
+        api: Url,
+        /// The user or organization.
+        organization: String,
+    },
+    /// Quay's API, for the organization in [`Settings::prefix`].
+    Quay,
+    /// Red Hat's search for names that end in `-apb`.
+    Search,
+}
 
 /// Which images to read, and how.
 #[derive(Clone)]

@@ -32,19 +32,11 @@ use serde_json::Value;
 pub use shapes::{Trigger, containers, group, is, name, pod_spec, project_as, title, triggers};
 
 use crate::Distribution;
+pub use crate::distribution::Adapted;
 
 /// Marks an object with the id of whoever made it. Nothing without it is changed or deleted.
 const OWNER_LABEL: &str = "chandler.io/owner";
 const CONCURRENT_CALLS: usize = 16;
-
-/// Objects after a conversion, and what their user should know of it.
-#[derive(Debug, Default)]
-pub struct Adapted {
-    /// The objects.
-    pub objects: Vec<Value>,
-    /// Each change that may matter.
-    pub notes: Vec<String>,
-}
 
 impl Adapted {
     /// Adds a note about an object.

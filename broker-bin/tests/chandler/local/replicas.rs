@@ -8,8 +8,9 @@ use std::{
 use broker_core::{
     Account, Broker, Caller, Fault, Found, Job, Journal, MemorySecrets, Outcome, Refusal, Results, Runner,
     SecretEntries, Secrets, Service, Source, Store, async_trait, lock,
+    maintenance::repair,
     osb::{Answer, Plan, State},
-    store::{Change, Entry, Keys, MemoryStore, Page, Selection, StoreError, Vault, Version, Write, repair},
+    store::{Change, Entry, Keys, MemoryStore, Page, Selection, StoreError, Vault, Version, Write},
 };
 use futures::stream::BoxStream;
 use serde_json::{Value, from_value, json};

@@ -12,12 +12,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Entry, Keyring, Plain, Selection, Unreadable, Vault, Version, damage::Cause, entries, interrupted, unless_raced,
-};
 use crate::{
     During, Fault,
-    record::{WithState, keys},
+    record::{WithState, interrupted, keys},
+    store::{Cause, Entry, Keyring, Plain, Selection, Unreadable, Vault, Version, entries, unless_raced},
 };
 
 const FORMAT: u32 = 2;

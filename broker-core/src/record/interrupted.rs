@@ -3,17 +3,17 @@
 //! The broker that went on serving has probably run them since, and the backup cannot tell. One that has a checkpoint
 //! is left to its runner, which rejoins it or fails it as after a crash.
 
-use super::{Plain, Version};
+use super::{Binding, Ending, Instance, Operation, Record, Subject, keys};
 use crate::{
     During, Fault,
-    record::{Binding, Ending, Instance, Operation, Record, Subject, keys},
+    store::{Plain, Version},
 };
 
 const CAUSE: &str = "the broker was restored to a time before this started, so it may or may not \
                      have run; it was not run again";
 
 /// The record with each such operation failed, if it has any.
-pub(super) fn settle(key: &str, json: &[u8]) -> Result<Option<Vec<u8>>, Fault> {
+pub(crate) fn settle(key: &str, json: &[u8]) -> Result<Option<Vec<u8>>, Fault> {
     let plain = Plain {
         key: key.to_owned(),
         json: json.to_vec(),

@@ -1,5 +1,8 @@
 //! A plan's JSON Schema, and what can be wrong with a request's fields.
 
+#[cfg(feature = "validation")]
+pub(crate) mod validation;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -16,7 +19,7 @@ pub struct Schema {
     pub(crate) json: Json,
     #[cfg(feature = "validation")]
     #[serde(skip)]
-    pub(crate) compiled: crate::validation::Lazy,
+    pub(crate) compiled: validation::Lazy,
 }
 
 impl Schema {

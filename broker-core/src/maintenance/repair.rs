@@ -8,16 +8,11 @@ use std::{
 
 use futures::TryStreamExt;
 
-use super::{
-    Keyring, Plain, Selection, Unreadable, Vault,
-    backup::{self, Copied, Opened},
-    damage::Cause,
-    identity::{COPY, IDENTITY},
-    unless_raced,
-};
+use super::backup::{self, Copied, Opened};
 use crate::{
     During, Fault, catalog,
     record::{Instance, Record, WithState, keys},
+    store::{COPY, Cause, IDENTITY, Keyring, Plain, Selection, Unreadable, Vault, unless_raced},
 };
 
 /// No instance or binding needs these.

@@ -1,13 +1,16 @@
 //! An author's folder, and what kind of service it holds.
 
+mod kind;
+
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
 use broker_core::{During, Fault};
+pub use kind::{Package, ProjectKind, Starter};
 
-use crate::ProjectKind;
+use crate::{Finding, Findings};
 
 /// The files of one service.
 #[derive(Clone)]
@@ -41,6 +44,15 @@ impl Project {
         let candidates = kinds.iter().copied().filter(|kind| !is_usual || has_its_name(*kind));
         let kind = candidates.rev().find(|kind| kind.owns(&folder, &file)).ok_or_else(is_none)?;
         Ok(Self { kind, folder, file, is_bare })
+    }
+
+    /// Every finding, by file and line.
+    pub fn lint(&self) -> Vec<Finding> {
+        let mut findings = Findings::default();
+        if let Some((bytes, tree)) = findings.tree(&self.file) {
+            self.kind.lint(self, &bytes, &tree, &mut findings);
+        }
+        findings.in_order()
     }
 
     /// The content of [`file`](Self::file).
