@@ -20,7 +20,7 @@ use serde_json::Value;
 
 pub use arguments::read_arguments;
 pub use parse::{MAX_SERVICE_VALUES, MAX_VALUES, VersionOf, parse_leniently, parse_newest, parse_within};
-pub use parse::{parse, parse_first};
+pub use parse::{parse, parse_all, parse_first};
 pub use slips::tidy;
 pub use text::{read_at_most, read_text, text};
 

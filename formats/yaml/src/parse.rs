@@ -33,6 +33,12 @@ pub fn parse_first(text: &str) -> Result<Node, Error> {
     parse_leniently(text).map(|(root, _)| root)
 }
 
+/// Reads each document of a text that is not empty.
+pub fn parse_all(text: &str) -> Result<Vec<Node>, Error> {
+    let rules = Rules { max_values: MAX_VALUES, ..Rules::default() };
+    read(text, rules, |reader| std::iter::from_fn(|| reader.document().transpose()).collect())
+}
+
 /// As [`parse`], with a limit of the caller's on the number of values.
 pub fn parse_within(text: &str, max_values: usize) -> Result<Node, Error> {
     read(text, Rules { max_values, ..Rules::default() }, |reader| reader.only_document())
