@@ -6,8 +6,8 @@ mod project;
 mod rehearsal;
 mod starters;
 
-pub use lint::{Finding, Findings, Places, children, text_of};
-pub use project::{Package, Project, ProjectKind, Starter};
+pub use lint::{Finding, Findings, Places, children, text_of, unfit_default};
+pub use project::{Package, Project, ProjectKind, Starter, Tools};
 #[cfg(feature = "cluster")]
 pub use rehearsal::TestNamespace;
 pub use rehearsal::{Ground, Rehearsal, Script};

@@ -82,6 +82,8 @@ pub struct Results {
     pub state: StateChanges,
     /// Changes to the binding's own state.
     pub binding_state: StateChanges,
+    /// What the user must know of a success, such as which volumes stay. It must hold no secret.
+    pub remark: Option<String>,
     /// Names a result that the runner could not take. That fails any run but a delete, and the others are kept.
     pub not_kept: Option<String>,
 }

@@ -1,14 +1,15 @@
 //! Files in ConfigMaps, as a source of services.
 
 use async_trait::async_trait;
-use broker_core::{BackgroundPublisher, Fault, Found, Publisher, Source, SourceBudget};
+use broker_core::{Artifact, BackgroundPublisher, Fault, Found, Publisher, Source, SourceBudget};
+use bytes::Bytes;
 use client_kubernetes::{Cluster, Step};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{ResourceExt, api::ListParams};
 
 use crate::fault;
 
-/// Yields a service for each key of each ConfigMap that has a label.
+/// Yields a service for each ConfigMap that has a label, or for each of its keys.
 pub struct ConfigMapSource {
     /// The cluster.
     pub cluster: Cluster,
@@ -16,6 +17,8 @@ pub struct ConfigMapSource {
     pub namespaces: Vec<String>,
     /// The label selector.
     pub label: &'static str,
+    /// Whether a ConfigMap's keys are the files of one service.
+    pub is_one_service: bool,
     /// How the files are published.
     pub publisher: Publisher,
 }
@@ -35,10 +38,17 @@ impl Source for ConfigMapSource {
             let maps = maps.step(format_args!("listing the ConfigMaps of {namespace}")).map_err(fault)?;
             for map in maps {
                 let name = map.name_any();
-                for (key, text) in map.data.into_iter().flatten() {
-                    let mut service = publisher.require(broker_core::Artifact::file(text)).await;
+                let texts = map.data.into_iter().flatten().map(|(key, text)| (key, Bytes::from(text)));
+                let artifacts: Vec<_> = if self.is_one_service {
+                    let binaries = map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0.into()));
+                    vec![(name, Artifact::Files(texts.chain(binaries).collect()))]
+                } else {
+                    texts.map(|(key, text)| (format!("{name}/{key}"), Artifact::file(text))).collect()
+                };
+                for (origin, artifact) in artifacts {
+                    let mut service = publisher.require(artifact).await;
                     budget.admit(&mut service)?;
-                    found.push(Found { origin: format!("{namespace}/{name}/{key}"), service });
+                    found.push(Found { origin: format!("{namespace}/{origin}"), service });
                 }
             }
         }

@@ -21,6 +21,7 @@ mod authorizer;
 mod config_maps;
 mod distribution;
 mod needs;
+mod object_runner;
 pub mod objects;
 mod pods;
 mod sandbox;
@@ -30,11 +31,14 @@ mod store;
 #[cfg(feature = "suite")]
 pub mod suite;
 
+use std::time::Duration;
+
 pub use authorizer::ClusterAuthorizer;
-use broker_core::{Failure, Fault, Outcome};
+use broker_core::{Failure, Fault, Journal, Outcome};
 pub use config_maps::ConfigMapSource;
 pub use distribution::{Distribution, NewNamespace, Purpose, Right, is_openshift};
-pub use pods::{CONTAINER_NAME, Launch, PodRun, PodRunner, Program, ResultFiles};
+pub use object_runner::{Blueprint, Inventory, ObjectRunner};
+pub use pods::{CONTAINER_NAME, Launch, PodRun, PodRunner, Program, REMARK_FILE, ResultFiles};
 pub use sandbox::Sandbox;
 pub use secrets::ClusterSecrets;
 pub use site::{Keep, Settings, Site};
@@ -48,6 +52,15 @@ fn fault(error: client_kubernetes::Error) -> Fault {
 /// A permanent fault ends the operation, and any other has it tried again.
 pub fn outcome_of(fault: Fault, failure: impl FnOnce(String) -> Failure) -> Result<Outcome, Fault> {
     if fault.is_permanent() { Ok(Err(failure(fault.to_string()))) } else { Err(fault) }
+}
+
+/// Resolves, with the reason, when a run must stop waiting. Its deadline began to run at the age `since`.
+async fn until_stopped(journal: &dyn Journal, deadline: Duration, since: Duration) -> String {
+    let left = since.saturating_add(deadline).saturating_sub(journal.age());
+    match !left.is_zero() && tokio::time::timeout(left, journal.halted()).await.is_ok() {
+        true => "a delete stopped it".to_owned(),
+        false => format!("its deadline of {} s passed", deadline.as_secs()),
+    }
 }
 
 /// Builds a typed object from JSON, which reads far better than nested structs.

@@ -9,7 +9,7 @@ metadata:
     tags: database,postgresql
 message: The database is at ${NAME}:5432, and its password is in the Secret ${NAME}.
 parameters:
-  - {name: NAME, displayName: Name of the Service, value: postgresql, required: true}
+  - {name: NAME, displayName: Name of the Service, generate: expression, from: "postgresql-[a-z0-9]{6}"}
   - {name: DATABASE, displayName: Database name, value: app, required: true}
   - {name: PASSWORD, displayName: Password, generate: expression, from: "[a-zA-Z0-9]{24}"}
   - {name: MAX_CONNECTIONS, displayName: Connections at once, value: "50"}

@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use broker_core::{Schema, Values, osb::SchemaError};
 use format_yaml::{Error, Node};
 
 pub use self::platform::Places;
@@ -96,4 +97,15 @@ pub fn children<'a>(node: &'a Node, name: &str) -> &'a [Node] {
 /// The text under `name`. Any other value has none.
 pub fn text_of<'a>(node: &'a Node, name: &str) -> &'a str {
     node.get(name).and_then(Node::text).unwrap_or_default()
+}
+
+/// Why a parameter's default breaks its own rules, if it does.
+pub fn unfit_default(schema: &Schema, name: &str) -> Option<String> {
+    let value = schema.defaults().ok()?.remove(name)?;
+    let alone = Schema::new(serde_json::json!({"properties": serde_json::to_value(schema).ok()?["properties"]}));
+    let given = Values::from([(name, value)]);
+    match alone.check(&given, &given) {
+        Err(SchemaError::Values(cause)) => Some(format!("the default would be refused if it were given: {cause}")),
+        _ => None,
+    }
 }

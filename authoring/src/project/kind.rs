@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use broker_core::{Fault, Kind};
+use broker_core::{Downloads, Fault, Kind};
 use format_yaml::Node;
 
 use crate::{Findings, Project};
@@ -41,13 +41,21 @@ pub trait ProjectKind: Sync {
     /// What to upload to a registry.
     fn package(&self, project: &Project) -> Result<Package, Fault>;
 
-    /// What reads that package in a test. `base` is the image that the author named, if any.
-    fn reader(&self, base: Option<&str>) -> Result<Arc<dyn Kind>, Fault>;
+    /// What reads that package in a test.
+    fn reader(&self, tools: &Tools) -> Result<Arc<dyn Kind>, Fault>;
 
     /// Whether it can be tested without a cluster.
     fn runs_locally(&self) -> bool {
         false
     }
+}
+
+/// What a test has besides the project.
+pub struct Tools {
+    /// The image that the author named, if any.
+    pub base: Option<String>,
+    /// What fetches published files, if this program can.
+    pub downloads: Option<Arc<dyn Downloads>>,
 }
 
 /// The files that a new service starts from. In all of it, `new-service` stands for the service's name.

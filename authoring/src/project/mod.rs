@@ -8,7 +8,7 @@ use std::{
 };
 
 use broker_core::{During, Fault};
-pub use kind::{Package, ProjectKind, Starter};
+pub use kind::{Package, ProjectKind, Starter, Tools};
 
 use crate::{Finding, Findings};
 
@@ -36,14 +36,16 @@ impl Project {
             let (path, others) = (path.display(), usual.join(", "));
             Fault::permanent(format!("{path} has no {others} or {last}; start one with `chandler bundle init`"))
         };
+        let owned = |file: PathBuf, by_name: bool| {
+            let folder = file.parent().filter(|folder| *folder != "").unwrap_or(Path::new(".")).to_owned();
+            let has_its_name = |kind: &dyn ProjectKind| kind.describing_files().iter().any(|name| file.ends_with(name));
+            let mut candidates = kinds.iter().copied().filter(|kind| !by_name || has_its_name(*kind));
+            let kind = candidates.rfind(|kind| file.is_file() && kind.owns(&folder, &file))?;
+            Some(Self { kind, folder, file, is_bare })
+        };
         let usual = kinds.iter().flat_map(|kind| kind.describing_files()).map(|name| path.join(name));
-        let file = usual.chain([path.to_owned()]).find(|file| file.is_file()).ok_or_else(is_none)?;
-        let folder = file.parent().filter(|folder| *folder != "").unwrap_or(Path::new(".")).to_owned();
-        let has_its_name = |kind: &dyn ProjectKind| kind.describing_files().iter().any(|name| file.ends_with(name));
-        let is_usual = kinds.iter().any(|kind| has_its_name(*kind));
-        let candidates = kinds.iter().copied().filter(|kind| !is_usual || has_its_name(*kind));
-        let kind = candidates.rev().find(|kind| kind.owns(&folder, &file)).ok_or_else(is_none)?;
-        Ok(Self { kind, folder, file, is_bare })
+        let by_name = usual.chain([path.to_owned()]).find_map(|file| owned(file, true));
+        by_name.or_else(|| owned(path.to_owned(), false)).ok_or_else(is_none)
     }
 
     /// Every finding, by file and line.

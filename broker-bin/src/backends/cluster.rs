@@ -51,8 +51,10 @@ impl Connection {
     ) -> anyhow::Result<Builder> {
         let (cluster, namespaces) = (self.cluster.clone(), entry.namespaces_or(&self.namespace));
         match entry.kind {
-            RegistryType::TemplateConfigmap => {
-                Ok(builder.source(ConfigMapSource { cluster, namespaces, label: "chandler.io/template", publisher }))
+            RegistryType::TemplateConfigmap | RegistryType::DefinitionConfigmap => {
+                let is_one_service = entry.kind == RegistryType::DefinitionConfigmap;
+                let label = if is_one_service { "chandler.io/definition" } else { "chandler.io/template" };
+                Ok(builder.source(ConfigMapSource { cluster, namespaces, label, is_one_service, publisher }))
             }
             _ => if_built!(
                 "openshift",

@@ -37,6 +37,7 @@ pub(super) fn add_source(
         RegistryType::Folder => {
             crate::kinds::run_locally(builder.source(FolderSource::of_folders(folder, publisher)), config)
         }
+        RegistryType::DefinitionFolder => Ok(builder.source(FolderSource::of_folders(folder, publisher))),
         _ => Ok(builder.source(FolderSource::of_files(folder, publisher))),
     }
 }

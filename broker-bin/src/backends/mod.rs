@@ -184,9 +184,9 @@ impl<'a> Backends<'a> {
         publisher: Publisher,
         downloads: &mut SourceDownloads,
     ) -> anyhow::Result<Builder> {
-        let publisher = kinds::offer(publisher, entry, self.config)?;
+        let publisher = kinds::offer(publisher, entry, self.config, downloads)?;
         match entry.kind {
-            RegistryType::Folder | RegistryType::TemplateFolder => {
+            RegistryType::Folder | RegistryType::TemplateFolder | RegistryType::DefinitionFolder => {
                 if_built!("local", "reading a folder", local::add_source(builder, self.config, entry, publisher))
             }
             kind if kind.is_in_cluster() => {
@@ -206,6 +206,8 @@ impl<'a> Backends<'a> {
     ) -> anyhow::Result<Builder> {
         let (config, mut downloads) = (self.config, SourceDownloads::new());
         builder = builder.source_settings(source_settings(config));
+        #[cfg(feature = "registry")]
+        downloads.insert(kind_chart::PUBLISHED_CHARTS.to_owned(), registry::published_charts(self).await?);
         for (index, entry) in config.registry.iter().enumerate() {
             let publisher = self.publisher(&entry.name, entry.kind != RegistryType::Folder).await?;
             let added = self.add_source(builder, entry, publisher, &mut downloads).await;

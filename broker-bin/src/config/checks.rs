@@ -110,7 +110,7 @@ fn check_registry(registry: &Registry) -> Result<(), Mistake> {
     )?;
     require(registry.namespaces.iter().all(|name| is_dns_name(name)), "namespaces", DNS_NAME)?;
     match registry.kind {
-        RegistryType::Folder | RegistryType::TemplateFolder => {
+        RegistryType::Folder | RegistryType::TemplateFolder | RegistryType::DefinitionFolder => {
             return require(registry.path.is_some(), "path", "a folder needs a path");
         }
         RegistryType::Galaxy => {

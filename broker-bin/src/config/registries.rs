@@ -70,12 +70,22 @@ pub(crate) enum RegistryType {
     TemplateConfigmap,
     TemplateFolder,
     TemplateOpenshift,
+    // Replicas compare types by their places here, so new ones go last.
+    DefinitionConfigmap,
+    DefinitionFolder,
 }
 
 impl RegistryType {
     /// Whether it serves only what its white list names. The others hold what an operator put there for the broker.
     pub(super) fn is_filtered(self) -> bool {
-        !matches!(self, Self::Folder | Self::TemplateFolder | Self::TemplateConfigmap)
+        !matches!(
+            self,
+            Self::Folder
+                | Self::TemplateFolder
+                | Self::TemplateConfigmap
+                | Self::DefinitionFolder
+                | Self::DefinitionConfigmap
+        )
     }
 
     pub(super) fn takes_org(self) -> bool {
@@ -83,7 +93,10 @@ impl RegistryType {
     }
 
     pub(crate) fn is_in_cluster(self) -> bool {
-        matches!(self, Self::LocalOpenshift | Self::TemplateConfigmap | Self::TemplateOpenshift)
+        matches!(
+            self,
+            Self::LocalOpenshift | Self::TemplateConfigmap | Self::TemplateOpenshift | Self::DefinitionConfigmap
+        )
     }
 }
 

@@ -42,6 +42,8 @@ pub enum Artifact {
         /// Where its source's [`Downloads`] find it again, or nothing.
         location: String,
     },
+    /// Files that belong together, by name.
+    Files(BTreeMap<String, Bytes>),
     /// A folder on this machine.
     Folder(PathBuf),
 }

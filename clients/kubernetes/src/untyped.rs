@@ -48,6 +48,8 @@ pub struct Kind {
     pub plural: String,
     /// Whether its objects live in namespaces.
     pub is_namespaced: bool,
+    /// Whether it has the subresource `status`.
+    pub has_status: bool,
 }
 
 impl Kind {
@@ -139,8 +141,9 @@ impl Cluster {
             // Subresources, and OpenShift's `processedtemplates`, repeat the kinds of others.
             let plural = resource["name"].as_str().filter(|name| !name.contains('/'))?.to_owned();
             resource["verbs"].as_array()?.iter().find(|verb| *verb == "get")?;
-            let kind =
-                Kind { api_version: api_version.to_owned(), plural, is_namespaced: resource["namespaced"] == true };
+            let (status, is_namespaced) = (format!("{plural}/status"), resource["namespaced"] == true);
+            let has_status = listing["resources"].as_array()?.iter().any(|other| other["name"] == *status);
+            let kind = Kind { api_version: api_version.to_owned(), plural, is_namespaced, has_status };
             Some((resource["kind"].as_str()?.to_owned(), kind))
         };
         Ok(listing["resources"].as_array().into_iter().flatten().filter_map(kind).collect())
@@ -184,7 +187,12 @@ mod tests {
 
     #[test]
     fn a_name_stays_one_step_of_the_path() {
-        let kind = Kind { api_version: "apps/v1".to_owned(), plural: "deployments".to_owned(), is_namespaced: true };
+        let kind = Kind {
+            api_version: "apps/v1".to_owned(),
+            plural: "deployments".to_owned(),
+            is_namespaced: true,
+            has_status: true,
+        };
         assert_eq!(kind.path("..", "a/b?c"), "/apis/apps/v1/namespaces/%2E%2E/deployments/a%2Fb%3Fc");
     }
 

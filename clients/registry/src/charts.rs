@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// What such a repository holds.
-const MEDIA_TYPE: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
+pub(crate) const MEDIA_TYPE: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 
 #[derive(Clone, Default)]
 struct Seen {
@@ -42,7 +42,7 @@ pub struct ChartRepository {
 }
 
 /// A package by its URL. Credentials go only to the source's own host.
-async fn download(session: &Session<'_>, location: &str, digest: &str) -> Result<Bytes, Fault> {
+pub(crate) async fn download(session: &Session<'_>, location: &str, digest: &str) -> Result<Bytes, Fault> {
     let reply = match location.strip_prefix("/v2/").and_then(|path| path.rsplit_once("/blobs/")) {
         Some((repository, _)) => session.get(location, &scope(repository), "*/*").await?,
         None => send(session.download(location)?).await?,

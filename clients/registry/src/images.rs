@@ -57,6 +57,14 @@ struct Config {
     labels: Option<BTreeMap<String, String>>,
 }
 
+impl Tagged {
+    /// The digest of its layer of this type.
+    pub(crate) fn layer_of(&self, media_type: &str) -> Result<Option<String>, Fault> {
+        let layers = parse::<Manifest>("manifest", &self.body)?.layers.unwrap_or_default();
+        Ok(layers.into_iter().find(|layer| layer.media_type == media_type).map(|layer| layer.digest))
+    }
+}
+
 pub(crate) fn digest_of(content: &[u8]) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(content)))
 }

@@ -1,7 +1,7 @@
 //! A chart repository's `index.yaml`.
 
 use format_names::released_version;
-use format_yaml::{Error, Kind, Node};
+use format_yaml::{Error, Kind, Node, VersionOf};
 
 /// One version of a chart in an index.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -16,9 +16,20 @@ pub(crate) struct Release {
 
 /// Each chart's name, and its newest release if it has any.
 pub(crate) fn newest_releases(index: &[u8]) -> Result<Vec<(String, Option<Release>)>, Error> {
-    let root = format_yaml::parse_newest(&format_yaml::text(index)?, format_yaml::MAX_VALUES, |entry| {
-        released_version(entry.get("version")?.text()?)
-    })?;
+    releases(index, &|entry| released_version(entry.get("version")?.text()?))
+}
+
+/// One version of one chart, which may be a pre-release.
+pub(crate) fn release_of(index: &[u8], name: &str, version: &str) -> Result<Option<Release>, Error> {
+    let wanted = format_names::version(version);
+    let if_wanted =
+        |entry: &Node| format_names::version(entry.get("version")?.text()?).filter(|it| Some(it) == wanted.as_ref());
+    Ok(releases(index, &if_wanted)?.into_iter().find(|(chart, _)| chart == name).and_then(|(_, release)| release))
+}
+
+/// Each chart's name, and its newest release among those that `version_of` knows.
+fn releases(index: &[u8], version_of: VersionOf) -> Result<Vec<(String, Option<Release>)>, Error> {
+    let root = format_yaml::parse_newest(&format_yaml::text(index)?, format_yaml::MAX_VALUES, version_of)?;
     let charts = root.get("entries").filter(|charts| charts.is_null() || matches!(charts.kind, Kind::Map(_)));
     let charts = charts.ok_or_else(|| root.mistake("entries", "expected charts by name"))?;
     Ok(charts.entries().into_iter().map(|(name, versions)| (name.to_owned(), release(versions))).collect())

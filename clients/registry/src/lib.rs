@@ -23,6 +23,7 @@ mod listing;
 mod login;
 #[cfg(test)]
 mod properties;
+mod published;
 mod pull_secret;
 mod push;
 mod reference;
@@ -32,6 +33,7 @@ mod source;
 
 pub use charts::{ChartRepository, Downloader};
 pub use login::{LoginFields, LoginInFile, LoginInSecret, LoginReader, saved_login};
+pub use published::PublishedCharts;
 pub use push::{Layer, Repository};
 pub use reference::Reference;
 pub use settings::{Credentials, Listing, Login, Settings};

@@ -67,7 +67,7 @@ fn defined_in(all: &[&Value], object: &Value) -> Option<Kind> {
     };
     let spec = all.iter().map(|definition| &definition["spec"]).find(defines)?;
     let [api_version, plural] = [&object["apiVersion"], &spec["names"]["plural"]].map(|field| text(field).to_owned());
-    Some(Kind { api_version, plural, is_namespaced: spec["scope"] == "Namespaced" })
+    Some(Kind { api_version, plural, is_namespaced: spec["scope"] == "Namespaced", has_status: false })
 }
 
 /// Gathers every refusal, so that one run shows them all.

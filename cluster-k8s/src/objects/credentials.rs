@@ -32,14 +32,20 @@ fn evaluate(template: &str, object: &Value) -> Result<String, String> {
     format_jsonpath::evaluate(template, object).map_err(|error| error.to_string())?.into_iter().map(part).collect()
 }
 
-/// The credentials that an object's annotations name.
-pub fn exposed(object: &Value) -> Result<Vec<(String, String)>, String> {
+/// The object, with its data as text if it is a Secret.
+pub(super) fn decoded(object: &Value) -> Value {
     let mut decoded = object.clone();
     for (key, value) in entries(&object["data"]).filter(|_| is(object, "", "Secret")) {
         let plain = BASE64_STANDARD.decode(text(value)).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         // Null makes a path to binary data fail, where a lossy reading would give a wrong credential.
         *at(&mut decoded, &["data", key]) = plain.into();
     }
+    decoded
+}
+
+/// The credentials that an object's annotations name.
+pub fn exposed(object: &Value) -> Result<Vec<(String, String)>, String> {
+    let mut decoded = decoded(object);
     // `http://{.spec.host}{.spec.path}` is the usual way to expose a Route, with or without a path.
     if object["kind"] == "Route" && object["spec"]["path"].is_null() {
         *at(&mut decoded, &["spec", "path"]) = "".into();

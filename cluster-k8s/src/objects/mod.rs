@@ -3,7 +3,10 @@
 mod apply;
 mod check;
 mod credentials;
+mod diagnosis;
 mod expose;
+mod inspection;
+mod kstatus;
 mod legacy;
 mod patch;
 mod readiness;
@@ -14,7 +17,7 @@ mod shapes;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 pub use apply::Report;
@@ -25,6 +28,7 @@ use client_kubernetes::{Cluster, Error, Kind, Method, Step, patiently};
 pub use credentials::bind_results;
 pub use credentials::{exposed, freeze_exposed};
 use format_json::text;
+pub use inspection::Inspection;
 pub use legacy::{is_retired, modernize};
 pub use selection::Selection;
 use serde::{Deserialize, Serialize};
@@ -56,11 +60,17 @@ pub struct Reference {
 }
 
 impl Reference {
+    /// Names an object of a namespace.
+    pub fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        let [api_version, kind, namespace, name] = [api_version, kind, namespace, name].map(str::to_owned);
+        Self { api_version, kind, namespace, name }
+    }
+
     fn to(object: &Value) -> Self {
         let fields =
             [&object["apiVersion"], &object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]];
-        let [api_version, kind, namespace, name] = fields.map(|field| text(field).to_owned());
-        Self { api_version, kind, namespace, name }
+        let [api_version, kind, namespace, name] = fields.map(text);
+        Self::new(api_version, kind, namespace, name)
     }
 
     /// An object is the same in every version of its group, and a Project is a Namespace.
@@ -111,12 +121,21 @@ pub struct Objects {
     owner: String,
     is_confined: bool,
     discovered: Mutex<HashMap<String, Arc<HashMap<String, Kind>>>>,
+    namespaced: OnceLock<Vec<(String, Kind)>>,
 }
 
 impl Objects {
     /// `owner` is a label value that no other owner has.
     pub fn new(cluster: Cluster, distribution: Arc<dyn Distribution>, namespace: String, owner: String) -> Self {
-        Self { cluster, distribution, namespace, owner, is_confined: false, discovered: Mutex::default() }
+        Self {
+            cluster,
+            distribution,
+            namespace,
+            owner,
+            is_confined: false,
+            discovered: Mutex::default(),
+            namespaced: OnceLock::new(),
+        }
     }
 
     /// Takes only objects of its own namespace, with rights that were granted a moment ago.

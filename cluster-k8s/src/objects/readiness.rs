@@ -7,13 +7,16 @@ use format_json::{is_blank, items, text};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Objects, Reference, Report, group};
+use super::{Objects, Reference, Report, group, kstatus, shapes::group_of};
 
 const WAIT_ANNOTATION: &str = "template.alpha.openshift.io/wait-for-ready";
-const WAITED_KINDS: [&str; 9] =
+/// Most things are ready before anyone wonders why they are not.
+pub(super) const EXPLAIN_AFTER: Duration = Duration::from_secs(1);
+pub(super) const WAITED_KINDS: [&str; 9] =
     ["Deployment", "DeploymentConfig", "StatefulSet", "DaemonSet", "Job", "Pod", "Build", "BuildConfig", "Route"];
 
-enum Readiness {
+#[derive(Debug, PartialEq)]
+pub(super) enum Readiness {
     Ready,
     Waiting(String),
     Failed(String),
@@ -24,7 +27,8 @@ pub(super) async fn pause(started: Instant) {
     tokio::time::sleep((started.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_secs(1))).await;
 }
 
-fn readiness(object: &Value) -> Readiness {
+/// `has_status` says whether its kind has that subresource.
+pub(super) fn readiness(object: &Value, has_status: bool) -> Readiness {
     use Readiness::{Failed, Ready, Waiting};
     let (spec, status) = (&object["spec"], &object["status"]);
     let count = |field: &str| status[field].as_i64().unwrap_or_default();
@@ -93,12 +97,13 @@ fn readiness(object: &Value) -> Readiness {
         ("route.openshift.io", "Route") if is_blank(&spec["host"]) && is_blank(&status["ingress"]) => {
             Waiting("it has no host yet".to_owned())
         }
+        (group, _) if kstatus::is_custom(group) => kstatus::readiness(object, has_status),
         _ => Ready,
     }
 }
 
 impl Objects {
-    async fn look_at(&self, reference: &Reference) -> Result<Readiness, Fault> {
+    async fn look_at(&self, reference: &Reference, explains: bool) -> Result<Readiness, Fault> {
         let Some((path, live)) = self.read_own(reference).await? else {
             // A Job may delete itself as soon as it has ended.
             return Ok(if reference.kind == "Job" {
@@ -119,9 +124,13 @@ impl Objects {
             return Ok(self
                 .read(reference, &build)
                 .await?
-                .map_or(Readiness::Waiting("no build has started".to_owned()), |build| readiness(&build)));
+                .map_or(Readiness::Waiting("no build has started".to_owned()), |build| readiness(&build, true)));
         }
-        Ok(readiness(&live))
+        let has_status = self.kind(&reference.api_version, &reference.kind).await?.is_some_and(|kind| kind.has_status);
+        Ok(match readiness(&live, has_status) {
+            Readiness::Waiting(why) if explains => Readiness::Waiting(self.explain(&live, why).await),
+            state => state,
+        })
     }
 
     /// Refuses when one fails, or when `until` gives a reason to stop.
@@ -131,13 +140,16 @@ impl Objects {
         until: impl Future<Output = String>,
         report: Report<'_>,
     ) -> Result<(), Fault> {
-        let mut waiting: Vec<_> =
-            references.iter().filter(|reference| WAITED_KINDS.contains(&reference.kind.as_str())).collect();
+        let is_waited_for =
+            |it: &&Reference| WAITED_KINDS.contains(&it.kind.as_str()) || kstatus::is_custom(group_of(&it.api_version));
+        let mut waiting: Vec<_> = references.iter().filter(is_waited_for).collect();
         let (started, mut until, mut shown) = (Instant::now(), pin!(until), String::new());
         loop {
             let mut obstacles = Vec::new();
+            // Only the first is shown.
+            let look = |(index, reference)| self.look_at(reference, index == 0 && started.elapsed() > EXPLAIN_AFTER);
             for (reference, state) in
-                waiting.iter().zip(super::for_all(&waiting, |reference| self.look_at(reference)).await)
+                waiting.iter().zip(super::for_all(waiting.iter().copied().enumerate(), look).await)
             {
                 match state? {
                     Readiness::Ready => {}

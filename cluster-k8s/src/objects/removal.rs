@@ -8,11 +8,22 @@ use format_json::items;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{OWNER_LABEL, Objects, Reference, Report, for_all, is, name, pod_spec, readiness::pause};
+use super::{
+    OWNER_LABEL, Objects, Reference, Report, for_all, is, name, pod_spec,
+    readiness::{EXPLAIN_AFTER, pause},
+};
 
 /// How long finalizers and terminating pods may hold up one stage.
 pub(super) const PATIENCE: Duration = Duration::from_secs(600);
 const CLAIM: &str = "PersistentVolumeClaim";
+
+/// Names the finalizers that keep an object which is being deleted. Waiting for its own pods is no obstacle.
+pub(super) fn held_by(reference: &Reference, live: &Value) -> Option<String> {
+    let finalizers = items(&live["metadata"]["finalizers"]).iter().filter_map(Value::as_str);
+    let finalizers: Vec<_> = finalizers.filter(|name| *name != "foregroundDeletion").collect();
+    (!finalizers.is_empty() && !live["metadata"]["deletionTimestamp"].is_null())
+        .then(|| format!("waiting for {reference}: it is held by the finalizer {}", finalizers.join(" and ")))
+}
 
 impl Objects {
     /// What is absent, or has since become someone else's, counts as deleted.
@@ -37,7 +48,7 @@ impl Objects {
         ordered.sort_by_key(|reference| std::cmp::Reverse(reference.stage()));
         for stage in ordered.chunk_by(|a, b| a.stage() == b.stage()) {
             let started = Instant::now();
-            let mut held = Vec::new();
+            let (mut held, mut shown) = (Vec::new(), String::new());
             for (reference, exists) in
                 stage.iter().zip(for_all(stage, |reference| self.delete(reference, report)).await)
             {
@@ -52,7 +63,14 @@ impl Objects {
                             live["metadata"]["finalizers"]
                         )));
                     }
-                    Some(_) => pause(started).await,
+                    Some((_, live)) => {
+                        let obstacle = held_by(reference, &live).filter(|_| started.elapsed() > EXPLAIN_AFTER);
+                        if let Some(obstacle) = obstacle.filter(|obstacle| *obstacle != shown) {
+                            report(obstacle.clone());
+                            shown = obstacle;
+                        }
+                        pause(started).await;
+                    }
                 }
             }
         }

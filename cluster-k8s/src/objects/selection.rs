@@ -9,9 +9,10 @@ use tokio::time::Instant;
 use super::{
     Objects, Reference,
     credentials::{EXPOSING_KINDS, gather},
-    for_all, name,
-    readiness::pause,
-    removal::PATIENCE,
+    for_all, kstatus, name,
+    readiness::{Readiness, WAITED_KINDS, pause, readiness},
+    removal::{PATIENCE, held_by},
+    shapes::group_of,
 };
 
 /// Says which objects of a namespace belong together.
@@ -60,6 +61,9 @@ impl Objects {
 
     /// Every kind that lives in namespaces, by name. A group whose own server is down has none that can be reached.
     async fn namespaced_kinds(&self) -> Result<Vec<(String, Kind)>, Fault> {
+        if let Some(kinds) = self.namespaced.get() {
+            return Ok(kinds.clone());
+        }
         let groups = self.call("discovering the API groups".to_owned(), Method::GET, "/apis", None).await?;
         let versions = items(&groups["groups"]).iter().map(|group| text(&group["preferredVersion"]["groupVersion"]));
         let mut kinds = Vec::new();
@@ -69,7 +73,55 @@ impl Objects {
                 found => kinds.extend(found?.into_iter().filter(|(_, kind)| kind.is_namespaced)),
             }
         }
-        Ok(kinds)
+        Ok(self.namespaced.get_or_init(|| kinds).clone())
+    }
+
+    async fn members_among(
+        &self,
+        selection: &Selection,
+        kinds: Vec<(String, Kind)>,
+    ) -> Result<Vec<(Value, bool)>, Fault> {
+        let (listings, mut all) =
+            (for_all(&kinds, |(name, kind)| self.members(selection, name, kind)).await, Vec::new());
+        for ((_, kind), members) in kinds.iter().zip(listings) {
+            all.extend(members?.into_iter().map(|member| (member, kind.has_status)));
+        }
+        Ok(all)
+    }
+
+    /// Names a selected object that is not ready, and why.
+    pub async fn first_unready(&self, selection: &Selection) -> Result<Option<String>, Fault> {
+        let kinds = self.namespaced_kinds().await?.into_iter();
+        let (workloads, others): (Vec<_>, Vec<_>) = kinds.partition(|(name, _)| WAITED_KINDS.contains(&name.as_str()));
+        // A cluster can have hundreds of custom kinds, so those are listed only if no workload is to blame.
+        let custom = others.into_iter().filter(|(_, kind)| kstatus::is_custom(group_of(&kind.api_version)));
+        for kinds in [workloads, custom.collect()] {
+            for (member, has_status) in self.members_among(selection, kinds).await? {
+                if let Readiness::Waiting(why) | Readiness::Failed(why) = readiness(&member, has_status) {
+                    return Ok(Some(format!(
+                        "waiting for {}: {}",
+                        Reference::to(&member),
+                        self.explain(&member, why).await
+                    )));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Names a selected object whose deletion a finalizer holds up.
+    pub async fn first_held(&self, selection: &Selection) -> Result<Option<String>, Fault> {
+        let members = self.members_among(selection, self.namespaced_kinds().await?).await?;
+        Ok(members.iter().find_map(|(member, _)| held_by(&Reference::to(member), member)))
+    }
+
+    /// The namespace's volume claims that are not being deleted.
+    pub async fn claims(&self) -> Result<Vec<Value>, Fault> {
+        let (name, everything) =
+            ("PersistentVolumeClaim", Selection { labels: String::new(), annotations: Vec::new() });
+        let Some(kind) = self.kind("v1", name).await? else { return Ok(Vec::new()) };
+        let claims = self.members(&everything, name, &kind).await?.into_iter();
+        Ok(claims.filter(|claim| claim["metadata"]["deletionTimestamp"].is_null()).collect())
     }
 
     /// Deletes the selected objects of every kind, but for those that are kept, and waits until they are gone.

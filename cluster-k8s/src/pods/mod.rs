@@ -14,16 +14,21 @@ mod results;
 mod seen;
 mod watch;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use async_trait::async_trait;
-use broker_core::{During, Failure, Fault, Finished, Job, Journal, Ledger, Outcome, Redactor, Rules, Runner, Service};
+use broker_core::{
+    During, Failure, Fault, Finished, Job, Journal, Ledger, Outcome, Redactor, Rules, Runner, Service, lock,
+};
 use client_kubernetes::{create, ensure, patiently};
 use k8s_openapi::api::core::v1::Secret;
-use kind_support::relay_log;
+use kind_support::{Exit, relay_log};
 use kube::ResourceExt;
 pub use manifest::CONTAINER_NAME;
-pub use program::{Launch, Program, ResultFiles};
+pub use program::{Launch, Program, REMARK_FILE, ResultFiles};
 use seen::SeenPod;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
@@ -64,6 +69,8 @@ pub struct PodRun<'a> {
     since: Duration,
     /// Until the container runs, there is no log to ask the node for.
     started: Notify,
+    /// What its program last saw it wait for.
+    obstacle: Mutex<Option<String>>,
 }
 
 /// Work that grows with the state must not hold up requests.
@@ -102,7 +109,7 @@ impl PodRunner {
         };
         let live_log = async {
             run.started.notified().await;
-            relay_log(run.journal, || run.so_far()).await
+            tokio::join!(relay_log(run.journal, || run.so_far()), run.program.observe(run)).0
         };
         tokio::select! {
             biased;
@@ -121,6 +128,27 @@ impl PodRun<'_> {
     /// The namespace that it is to work in: the job's target or, for a delete when that is gone, the empty sandbox.
     pub fn target(&self) -> &str {
         if self.stand_in { &self.sandbox.name } else { &self.job.target.namespace }
+    }
+
+    /// Resolves, with the reason, when a delete or the deadline ends the wait for anything further.
+    pub async fn until_stopped(&self) -> String {
+        crate::until_stopped(self.journal, self.sandbox.site.settings.deadline, self.since).await
+    }
+
+    /// Gives what shows a line as the operation's progress, without the run's secrets.
+    pub async fn reporter(&self) -> Result<impl Fn(String) + Sync, Fault> {
+        let (results, redactor) = tokio::try_join!(self.read_results(Exit::default()), self.redactor())?;
+        let redactor = results.with_own_secrets(redactor);
+        Ok(move |line: String| self.journal.progress(redactor.redact(&line)))
+    }
+
+    /// Shows what the pod waits for. A failure names the last such thing.
+    pub async fn report_obstacle(&self, obstacle: String) -> Result<(), Fault> {
+        let before = lock(&self.obstacle).replace(obstacle.clone());
+        if before.as_ref() != Some(&obstacle) {
+            self.reporter().await?(obstacle);
+        }
+        Ok(())
     }
 
     fn time_left(&self) -> Duration {
@@ -193,6 +221,7 @@ impl Runner for PodRunner {
             stand_in: checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.stand_in),
             since: Duration::from_secs(checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.since_seconds)),
             started: Notify::new(),
+            obstacle: Mutex::default(),
         };
         if let Some(done) = run.program.without_pod(sandbox, job).await.transpose() {
             return done.map(Ok).or_else(|fault| crate::outcome_of(fault, Failure::before_start));

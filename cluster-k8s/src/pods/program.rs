@@ -10,6 +10,9 @@ use kind_support::{Exit, input_files};
 use super::PodRun;
 use crate::Sandbox;
 
+/// See [`Program::follow_up`].
+pub const REMARK_FILE: &str = "remark";
+
 /// Results of a run, by their paths in `BUNDLE_OUTPUT`.
 pub type ResultFiles = BTreeMap<String, Bytes>;
 
@@ -80,6 +83,9 @@ pub trait Program: Rules {
         Ok(true)
     }
 
+    /// Runs beside the pod until that ends, to tell the user through [`PodRun::report_obstacle`] what it waits for.
+    async fn observe(&self, _pod: &PodRun<'_>) {}
+
     /// Results that the pod leaves somewhere else than in its Secret.
     async fn other_results(&self, _pod: &PodRun<'_>) -> Result<ResultFiles, Fault> {
         Ok(ResultFiles::new())
@@ -89,6 +95,7 @@ pub trait Program: Rules {
     fn interpret(&self, _job: &Job, _exit: &mut Exit) {}
 
     /// Does what is left after an instance's pod has ended well, and returns any further results.
+    /// The file [`REMARK_FILE`] is what the success then says.
     async fn follow_up(&self, _pod: &PodRun<'_>) -> Result<ResultFiles, Fault> {
         Ok(ResultFiles::new())
     }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use broker_core::{Fault, Outcome, Redactor, ids};
+use broker_core::{Fault, Outcome, Redactor, ids, lock};
 use futures::FutureExt;
 use kind_support::Exit;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
-use super::{PodRun, in_background, seen::SeenPod};
+use super::{PodRun, REMARK_FILE, in_background, seen::SeenPod};
 
 const DASHBOARD_ANNOTATION: &str = "apb_dashboard_url";
 const EXPOSE_FILE: &str = "expose";
@@ -24,6 +24,7 @@ impl PodRun<'_> {
             read => read?,
         };
         self.program.interpret(self.job, &mut exit);
+        exit.obstacle = lock(&self.obstacle).clone();
         if let Some(url) = pod.and_then(|pod| pod.annotations().get(DASHBOARD_ANNOTATION)) {
             exit.files.entry("dashboard_url".to_owned()).or_insert_with(|| url.clone().into());
         }
@@ -52,7 +53,9 @@ impl PodRun<'_> {
 
     /// Does what is left to the broker after an instance's pod has ended well.
     async fn follow_up(&self, exit: &mut Exit) -> Result<(), String> {
-        exit.files.extend(self.insist(|| self.program.follow_up(self)).await?);
+        let mut further = self.insist(|| self.program.follow_up(self)).await?;
+        exit.remark = further.remove(REMARK_FILE).map(|remark| String::from_utf8_lossy(&remark).into_owned());
+        exit.files.extend(further);
         if let Some(request) = exit.files.remove(EXPOSE_FILE).filter(|_| !self.job.action.deletes()) {
             let request = String::from_utf8_lossy(&request);
             let exposed = self.insist(|| self.expose(request.trim())).await;

@@ -21,7 +21,7 @@ const MAX_REREAD: usize = 16 << 20;
 const VERSIONS_DEPTH: usize = 2;
 
 /// Finds the version of one release in an index.
-pub type VersionOf = fn(&Node) -> Option<Version>;
+pub type VersionOf<'a> = &'a dyn Fn(&Node) -> Option<Version>;
 
 /// Reads a text that holds one document. An empty text is null.
 pub fn parse(text: &str) -> Result<Node, Error> {
@@ -63,10 +63,10 @@ pub fn parse_newest(text: &str, max_values: usize, version_of: VersionOf) -> Res
 }
 
 #[derive(Clone, Copy, Default)]
-struct Rules {
+struct Rules<'a> {
     max_values: usize,
     is_lenient: bool,
-    version_of: Option<VersionOf>,
+    version_of: Option<VersionOf<'a>>,
 }
 
 fn read<T>(text: &str, rules: Rules, take: impl Fn(&mut Reader) -> Result<T, Error>) -> Result<T, Error> {
@@ -87,7 +87,7 @@ fn read<T>(text: &str, rules: Rules, take: impl Fn(&mut Reader) -> Result<T, Err
 struct Reader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
-    rules: Rules,
+    rules: Rules<'a>,
     anchors: HashMap<usize, Node>,
     spent: Spent,
     warnings: Vec<Error>,
@@ -95,7 +95,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str, rules: Rules) -> Self {
+    fn new(text: &'a str, rules: Rules<'a>) -> Self {
         let mut options = Options::default();
         (options.emit_comments, options.bom_inside_document_as_content) = (false, rules.is_lenient);
         let (parser, spent) = (Parser::new_from_str_with_options(text, options), Spent::default());

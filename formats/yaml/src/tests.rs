@@ -128,7 +128,7 @@ fn values_are_counted_with_those_that_aliases_copy() {
 fn only_the_newest_versions_of_an_index_count_as_values() {
     let versions: String = (0..100).map(|n| format!("{{v: 1.{}.0}},", n * 7 % 100)).collect();
     let index = format!("entries: {{a: [{versions}], b: [{versions}]}}");
-    let read = |max_values| parse_newest(&index, max_values, |entry| entry.get("v")?.text()?.parse().ok());
+    let read = |max_values| parse_newest(&index, max_values, &|entry| entry.get("v")?.text()?.parse().ok());
     assert_eq!(read(9).unwrap().to_json()["entries"], json!({"a": [{"v": "1.99.0"}], "b": [{"v": "1.99.0"}]}));
     assert!(read(8).is_err());
 }

@@ -23,7 +23,6 @@ mod project;
 #[cfg(test)]
 mod properties;
 mod publish;
-mod schema;
 mod spec;
 mod variables;
 

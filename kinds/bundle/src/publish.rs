@@ -4,17 +4,14 @@ use std::collections::BTreeSet;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use broker_core::{
-    Artifact, Fault, Image, Kind, Publisher, Service, is_secret_name,
-    osb::{BindingSchemas, InputSchema, InstanceSchemas, Json, Offering, Plan, Schemas},
+    Artifact, Fault, Image, Kind, Publisher, Service,
+    osb::{Json, Offering, Plan},
 };
-use kind_support::{CONTAINER, maintenance_info};
+use kind_support::{CONTAINER, maintenance_info, plans::or_name};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{
-    schema,
-    spec::{Parameter, PlanSpec, Spec},
-};
+use crate::Spec;
 
 /// The kind of a service whose payload is a [`Process`].
 pub const PROCESS: &str = "process";
@@ -112,10 +109,10 @@ impl Spec {
             id: Publisher::plan_id(&name, &plan.name),
             binding_rotatable: runs_on_bind && (self.bindable || plan.bindable),
             maintenance_info: revision.map(maintenance_info),
-            ..catalog_plan(plan, hidden)
+            ..plan.in_catalog(hidden)
         });
         let all_parameters = self.plans.iter().flat_map(|plan| plan.parameters.iter().chain(&plan.bind_parameters));
-        let passwords = all_parameters.filter(|parameter| is_secret(parameter));
+        let passwords = all_parameters.filter(|parameter| parameter.is_secret());
         let offering = Offering {
             id,
             description: or_name(&self.description, &self.name),
@@ -139,48 +136,6 @@ impl Spec {
             dashboard_redirector: publisher.dashboard_redirector.clone().filter(|_| self.redirects_dashboard),
             passwords: passwords.map(|parameter| parameter.name.clone()).collect(),
         }
-    }
-}
-
-/// Many published bundles ask for a password as plain text.
-fn is_secret(parameter: &Parameter) -> bool {
-    let is_free_text = parameter.json_type == "string" && parameter.choices.is_empty();
-    parameter.display_type.eq_ignore_ascii_case("password") || (is_free_text && is_secret_name(&parameter.name))
-}
-
-/// Platforms reject a catalog that has an empty description.
-fn or_name(description: &str, name: &str) -> String {
-    if description.trim().is_empty() { name } else { description }.to_owned()
-}
-
-fn catalog_plan(plan: &PlanSpec, hidden: &BTreeSet<String>) -> Plan {
-    let create: Vec<&Parameter> =
-        plan.parameters.iter().filter(|parameter| !hidden.contains(&parameter.name)).collect();
-    let update: Vec<&Parameter> = create.iter().copied().filter(|parameter| parameter.updatable).collect();
-    let bind: Vec<&Parameter> =
-        plan.bind_parameters.iter().filter(|parameter| !hidden.contains(&parameter.name)).collect();
-    let mut metadata = plan.metadata.clone();
-    let forms = json!({
-        "service_instance": {"create": schema::form(&create), "update": schema::form(&update)},
-        "service_binding": {"create": schema::form(&bind)},
-    });
-    metadata.insert("schemas".to_owned(), forms);
-    Plan {
-        name: plan.name.clone(),
-        description: or_name(&plan.description, &plan.name),
-        free: Some(plan.free),
-        bindable: plan.bindable.then_some(true),
-        plan_updateable: Some(!plan.updates_to.is_empty()),
-        updates_to: plan.updates_to.clone(),
-        metadata: Some(Json::from(&metadata.into())),
-        schemas: Schemas {
-            service_instance: InstanceSchemas {
-                create: InputSchema { parameters: schema::create_schema(&create) },
-                update: InputSchema { parameters: schema::update_schema(&update) },
-            },
-            service_binding: BindingSchemas { create: InputSchema { parameters: schema::create_schema(&bind) } },
-        },
-        ..Plan::default()
     }
 }
 

@@ -7,6 +7,7 @@
 //! ```
 
 mod archive;
+mod definition;
 #[cfg(feature = "cluster")]
 mod pods;
 #[cfg(feature = "authoring")]
@@ -18,6 +19,7 @@ mod schema;
 
 use std::collections::BTreeMap;
 
+pub use definition::{DefinedCharts, PUBLISHED_CHARTS};
 #[cfg(feature = "cluster")]
 pub use pods::HelmPods;
 #[cfg(feature = "authoring")]

@@ -81,8 +81,8 @@ impl ProjectKind for ChartProject {
         })
     }
 
-    fn reader(&self, base: Option<&str>) -> Result<Arc<dyn Kind>, Fault> {
-        let runner = base.ok_or_else(|| Fault::permanent("give the Helm runner's image with --base"))?.to_owned();
+    fn reader(&self, tools: &authoring::Tools) -> Result<Arc<dyn Kind>, Fault> {
+        let runner = tools.base.clone().ok_or_else(|| Fault::permanent("give the Helm runner's image with --base"))?;
         Ok(Arc::new(Charts { runner, ..Charts::default() }))
     }
 }

@@ -22,6 +22,10 @@ const MAX_TEXT_BYTES: usize = 64 << 10;
 /// What is known of a run that has ended.
 #[derive(Debug, Clone, Default)]
 pub struct Exit {
+    /// What it was last seen waiting for, such as `waiting for Job init`.
+    pub obstacle: Option<String>,
+    /// See [`Results::remark`].
+    pub remark: Option<String>,
     /// The exit code, if the run exited by itself.
     pub code: Option<i32>,
     /// What the system says happened, such as `OOMKilled`, or nothing.
@@ -80,7 +84,7 @@ impl Exit {
     }
 
     /// `redactor`, which now also knows the credentials and state that this run wrote.
-    pub(crate) fn with_own_secrets(&self, mut redactor: Redactor) -> Redactor {
+    pub fn with_own_secrets(&self, mut redactor: Redactor) -> Redactor {
         let is_secret = |path: &str| ["credentials", STATE, BINDING_STATE].iter().any(|start| path.starts_with(start));
         self.files.iter().filter(|(path, _)| is_secret(path)).for_each(|(path, bytes)| redactor.add_file(path, bytes));
         redactor
@@ -98,7 +102,7 @@ impl Exit {
 
     /// Why the run failed, if its exit says that it did.
     fn cause(&self, job: &Job) -> Option<String> {
-        Some(match (self.text("error"), self.code) {
+        let cause = match (self.text("error"), self.code) {
             (_, Some(0)) => return None,
             (_, None) => self.reason.clone(),
             (Some(message), Some(code)) => format!("{message} (exit code {code})"),
@@ -108,7 +112,9 @@ impl Exit {
             }
             (None, Some(code)) if self.reason.is_empty() => format!("the bundle failed with exit code {code}"),
             (None, Some(code)) => format!("the bundle failed with exit code {code}: {}", self.reason),
-        })
+        };
+        // In front, since a long cause is cut at its end.
+        Some(self.obstacle.as_ref().map(|obstacle| format!("while {obstacle}: {cause}")).unwrap_or(cause))
     }
 }
 
@@ -192,6 +198,7 @@ impl Reader<'_> {
             expiry: Expiry { expires_at, renew_before },
             state,
             binding_state,
+            remark: self.exit.remark.clone(),
             not_kept: (!self.mistakes.is_empty()).then(|| self.mistakes.join("; ")),
         }
     }

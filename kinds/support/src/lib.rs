@@ -11,6 +11,7 @@ mod live_log;
 mod named;
 mod paths;
 mod patterns;
+pub mod plans;
 
 use broker_core::osb::MaintenanceInfo;
 pub use exit::{Exit, NOT_IMPLEMENTED, conclude};

@@ -12,6 +12,7 @@
 
 #[cfg(feature = "cluster")]
 mod cluster;
+mod definition;
 mod generate;
 mod process;
 #[cfg(feature = "authoring")]
@@ -24,7 +25,7 @@ mod read;
 use std::collections::BTreeMap;
 
 #[cfg(feature = "cluster")]
-pub use cluster::{Application, TemplateRunner};
+pub use cluster::Application;
 pub use process::{Processed, Processor};
 #[cfg(feature = "authoring")]
 pub use project::TemplateProject;

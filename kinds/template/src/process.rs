@@ -53,7 +53,7 @@ fn is_name(name: &str) -> bool {
 }
 
 /// Each `${NAME}` of a text: where it starts, and the name.
-fn references(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub(crate) fn references(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.match_indices("${").filter_map(|(start, _)| {
         let rest = &text[start + 2..];
         let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
@@ -218,11 +218,7 @@ impl Template {
 
     /// The parameters that decide which objects there are. A change to one replaces objects, and their data.
     pub fn naming_parameters(&self) -> BTreeSet<String> {
-        let objects = self
-            .objects
-            .iter()
-            .flat_map(|object| if is_list(object) { items(&object["items"]) } else { std::slice::from_ref(object) });
-        let fields = objects.flat_map(|object| {
+        let fields = self.flat_objects().flat_map(|object| {
             let metadata = &object["metadata"];
             [&object["kind"], metadata, &metadata["name"], &metadata["generateName"], &metadata["namespace"]].map(text)
         });
@@ -230,6 +226,11 @@ impl Template {
             .flat_map(|field| references(field).map(|(_, name)| name).chain(typed_reference(field)))
             .map(str::to_owned)
             .collect()
+    }
+
+    /// The objects as written, with each `List` replaced by its items.
+    pub(crate) fn flat_objects(&self) -> impl Iterator<Item = &Value> {
+        self.objects.iter().flat_map(|it| if is_list(it) { items(&it["items"]) } else { std::slice::from_ref(it) })
     }
 }
 

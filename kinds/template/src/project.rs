@@ -58,7 +58,7 @@ impl ProjectKind for TemplateProject {
         Ok(Package::File { media_type: MEDIA_TYPE, content: project.read()?, config: None, name_and_tag: None })
     }
 
-    fn reader(&self, _: Option<&str>) -> Result<Arc<dyn broker_core::Kind>, Fault> {
+    fn reader(&self, _: &authoring::Tools) -> Result<Arc<dyn broker_core::Kind>, Fault> {
         Ok(Arc::new(Templates))
     }
 }

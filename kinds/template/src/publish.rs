@@ -27,13 +27,6 @@ const METADATA: [(&str, &str); 6] = [
     ("iconClass", "console.openshift.io/iconClass"),
 ];
 
-impl Parameter {
-    /// Whether it is generated, or has the name of a secret.
-    pub fn is_secret(&self) -> bool {
-        self.generator.is_some() || broker_core::is_secret_name(&self.name)
-    }
-}
-
 fn is_required(parameter: &Parameter) -> bool {
     parameter.required && parameter.generator.is_none()
 }
@@ -54,6 +47,15 @@ fn properties<'a>(parameters: impl Iterator<Item = &'a Parameter>) -> Value {
 }
 
 impl Template {
+    /// The parameters that have the name of a secret, or are generated and name no object.
+    pub fn secret_parameters(&self) -> BTreeSet<String> {
+        let naming = self.naming_parameters();
+        let is_secret = |it: &&Parameter| {
+            broker_core::is_secret_name(&it.name) || (it.generator.is_some() && !naming.contains(&it.name))
+        };
+        self.parameters.iter().filter(is_secret).map(|parameter| parameter.name.clone()).collect()
+    }
+
     fn plan(&self, id: String) -> Plan {
         let mut create = json!({"properties": properties(self.parameters.iter())});
         let required: Vec<_> = self
@@ -65,7 +67,8 @@ impl Template {
         if !required.is_empty() {
             create["required"] = json!(required);
         }
-        let field = |parameter: &Parameter| match parameter.is_secret() {
+        let secret = self.secret_parameters();
+        let field = |parameter: &Parameter| match secret.contains(&parameter.name) {
             true => json!({"key": parameter.name, "type": "password"}),
             false => json!(parameter.name),
         };
@@ -126,12 +129,7 @@ impl Templates {
         service.offering.tags = tags.map(str::to_owned).collect();
         service.offering.bindable =
             !annotation("template.openshift.io/bindable").is_some_and(|text| text.eq_ignore_ascii_case("false"));
-        service.passwords = template
-            .parameters
-            .iter()
-            .filter(|parameter| parameter.is_secret())
-            .map(|parameter| parameter.name.clone())
-            .collect();
+        service.passwords = template.secret_parameters();
         service.payload = json!(template);
         Ok(service)
     }

@@ -7,16 +7,19 @@ use std::{
     sync::Arc,
 };
 
-use broker_core::{Fault, Found, Publisher, Service, render_catalog};
+use broker_core::{Artifact, Fault, Found, Kind, Publisher, Service, render_catalog};
 use kind_bundle::Spec;
 use kind_support::CONTAINER;
+use service_definition::{DEFINITION_FILE, Definitions};
+
+use crate::kinds::contents;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The registry's configured name, from which names and ids derive
     #[arg(long, value_name = "NAME", default_value = crate::commands::serve::FOLDER_SOURCE)]
     registry_name: String,
-    /// Files in the format of apb.yml
+    /// Files in the format of apb.yml, or service definitions
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }
@@ -34,6 +37,13 @@ pub(super) fn run(Arguments { registry_name, files }: Arguments) -> anyhow::Resu
 }
 
 fn service(publisher: &Publisher, path: &Path) -> Result<Arc<Service>, Fault> {
+    let folder = if path.ends_with(DEFINITION_FILE) { path.with_file_name(".") } else { path.to_owned() };
+    if let Some(service) = Definitions(contents(None)).read(&Artifact::Folder(folder), publisher) {
+        let mut service = service?;
+        // The version depends on the chart as the broker fetches it, and on its runner.
+        service.offering.plans.iter_mut().for_each(|plan| plan.maintenance_info = None);
+        return Ok(Arc::new(service));
+    }
     let file = File::open(path).map_err(|error| Fault::permanent(error.to_string()))?;
     let spec = Spec::read(file).map_err(|error| Fault::permanent(error.to_string()))?;
     spec.warnings.iter().for_each(|warning| eprintln!("warning: {}, {warning}", path.display()));

@@ -42,9 +42,9 @@ pub(crate) enum Command {
     },
     /// Run a service's whole life, here or on a cluster, and look for leftovers
     Test(Box<test::Arguments>),
-    /// Upload a bundle's image, a template or a chart to a registry; needs no Docker
+    /// Upload a bundle's image, a definition, a template or a chart to a registry; needs no Docker
     Push(push::Arguments),
-    /// Print the catalog that the broker would serve for spec files
+    /// Print the catalog that the broker would serve for specs and definitions
     Catalog(catalog::Arguments),
 }
 

@@ -3,9 +3,9 @@
 use std::{io::Write, num::NonZeroU32, path::PathBuf, sync::Arc};
 
 use anyhow::Context;
-use authoring::{Ground, Package, Project, Rehearsal, Script};
+use authoring::{Ground, Package, Project, Rehearsal, Script, Tools};
 use broker_core::{
-    Artifact, Downloads, Fault, Publisher, Service, async_trait,
+    Artifact, BackgroundPublisher, Downloads, Fault, Publisher, Service, async_trait,
     osb::{InputSchema, Plan},
 };
 use bytes::Bytes;
@@ -39,7 +39,7 @@ pub(crate) struct Arguments {
     /// How many times to go through each plan's life, with the same ids
     #[arg(long, value_name = "COUNT", default_value = "1")]
     repeat: NonZeroU32,
-    /// Run a bundle as pods, from an image that is pushed here without a tag. Templates and charts always use the cluster
+    /// Run a bundle as pods, from an image that is pushed here without a tag. Definitions, templates and charts always use the cluster
     #[arg(long, value_name = "REPOSITORY", help_heading = "Cluster")]
     image: Option<String>,
     /// The kubeconfig's context [default: the current one]
@@ -79,7 +79,10 @@ impl Downloads for Packed {
 /// The service as a broker would read it from a registry. Only an image really goes there.
 async fn packaged_service(project: &Project, arguments: &Arguments) -> anyhow::Result<(Arc<Service>, SourceDownloads)> {
     let (flags, mut downloads) = (&arguments.registry, SourceDownloads::new());
-    let kinds = vec![project.kind.reader(flags.base.as_deref())?];
+    #[cfg(feature = "registry")]
+    downloads.insert(kind_chart::PUBLISHED_CHARTS.to_owned(), super::upload::published_charts(flags)?);
+    let tools = Tools { base: flags.base.clone(), downloads: downloads.get(kind_chart::PUBLISHED_CHARTS).cloned() };
+    let kinds = vec![project.kind.reader(&tools)?];
     let publisher = Publisher { kinds, ..Publisher::new(arguments.registry_name.clone().unwrap_or_default()) };
     let artifact = match project.kind.package(project)? {
         Package::File { media_type, content, .. } => {
@@ -96,7 +99,7 @@ async fn packaged_service(project: &Project, arguments: &Arguments) -> anyhow::R
             )?)
         }
     };
-    Ok((publisher.read(&artifact).unwrap_or_else(|| Err(publisher.not_a_service()))?, downloads))
+    Ok((BackgroundPublisher::from(publisher).require(artifact).await?, downloads))
 }
 
 fn script(plan: &Plan, arguments: &Arguments) -> anyhow::Result<Script> {

@@ -1,11 +1,11 @@
 //! Uploading a project to a registry.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use authoring::Package;
-use broker_core::Image;
-use client_registry::{Credentials, Layer, Reference, Repository, Settings, saved_login};
+use broker_core::{Downloads, Image};
+use client_registry::{Credentials, Layer, PublishedCharts, Reference, Repository, Settings, saved_login};
 
 use super::push::RegistryFlags;
 
@@ -28,10 +28,23 @@ fn repository(reference: &Reference, target: &Reference, flags: &RegistryFlags) 
         None => saved_login(&settings.url, &reference.repository, flags.auth_file.as_deref())?,
     };
     settings.login = login.map(|login| Arc::new(login) as _);
-    if let Some(file) = &flags.ca_file {
-        settings.authorities = std::fs::read(file).with_context(|| format!("reading {}", file.display()))?;
-    }
+    settings.authorities = authorities(flags)?;
     Ok(Repository::new(reference.clone(), settings)?)
+}
+
+/// Fetches the charts that a definition names, with the author's saved logins.
+pub(super) fn published_charts(flags: &RegistryFlags) -> anyhow::Result<Arc<dyn Downloads>> {
+    let (auth_file, authorities) = (flags.auth_file.clone(), authorities(flags)?);
+    Ok(Arc::new(PublishedCharts::new(move |repository, url| {
+        let path = repository.splitn(4, '/').nth(3).unwrap_or_default();
+        let login = saved_login(&url, path, auth_file.as_deref())?.map(|login| Arc::new(login) as _);
+        Ok(Settings { login, authorities: authorities.clone(), ..Settings::new(url) })
+    })))
+}
+
+fn authorities(flags: &RegistryFlags) -> anyhow::Result<Vec<u8>> {
+    let read = |file: &PathBuf| std::fs::read(file).with_context(|| format!("reading {}", file.display()));
+    flags.ca_file.as_ref().map_or(Ok(Vec::new()), read)
 }
 
 async fn push_image(

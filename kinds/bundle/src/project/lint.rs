@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use authoring::{Findings, Places, Project, children, text_of};
-use broker_core::{Publisher, Schema, Values, osb::SchemaError};
+use authoring::{Findings, Places, Project, children, text_of, unfit_default};
+use broker_core::{Publisher, Schema};
 use format_names::with_guess;
 use format_yaml::{Error, Kind, Node};
 use kind_support::CONTAINER;
@@ -95,15 +95,5 @@ impl Check<'_> {
                 self.warn(parameter.mistake("default", cause));
             }
         }
-    }
-}
-
-fn unfit_default(schema: &Schema, name: &str) -> Option<String> {
-    let value = schema.defaults().ok()?.remove(name)?;
-    let alone = Schema::new(serde_json::json!({"properties": serde_json::to_value(schema).ok()?["properties"]}));
-    let given = Values::from([(name, value)]);
-    match alone.check(&given, &given) {
-        Err(SchemaError::Values(cause)) => Some(format!("the default would be refused if it were given: {cause}")),
-        _ => None,
     }
 }

@@ -71,7 +71,7 @@ impl ProjectKind for Shell {
         layer(project, &[FILE_INTERFACE])
     }
 
-    fn reader(&self, _: Option<&str>) -> Result<Arc<dyn Kind>, Fault> {
+    fn reader(&self, _: &authoring::Tools) -> Result<Arc<dyn Kind>, Fault> {
         Ok(Arc::new(BundleImages))
     }
 
@@ -115,7 +115,7 @@ impl ProjectKind for Ansible {
         layer(project, &[FILE_INTERFACE, ("io.chandler.bundle.base", "ansible")])
     }
 
-    fn reader(&self, _: Option<&str>) -> Result<Arc<dyn Kind>, Fault> {
+    fn reader(&self, _: &authoring::Tools) -> Result<Arc<dyn Kind>, Fault> {
         Ok(Arc::new(BundleImages))
     }
 }

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use broker_core::{During, Fault, Redactor};
 use client_kubernetes::{Cluster, Step, delete};
 use cluster_k8s::{
-    Distribution,
+    Distribution, Inventory,
     objects::{Objects, Plan, Reference, Report},
 };
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, api::PostParams};
 
-use super::Inventory;
 use crate::{Arguments, Template};
 
 /// A later format gets another type.
@@ -31,9 +30,10 @@ pub struct Application {
 /// Errors end up in logs that others read.
 fn redactor(template: &Template, given: &Arguments, inventory: &Inventory) -> Redactor {
     let mut redactor = Redactor::default();
-    let secret = template.parameters.iter().filter(|parameter| parameter.is_secret());
+    let secret = template.secret_parameters();
     secret
-        .filter_map(|parameter| given.get(&parameter.name).or(inventory.values.get(&parameter.name)))
+        .iter()
+        .filter_map(|name| given.get(name).or(inventory.values.get(name)))
         .for_each(|value| redactor.add(value));
     redactor
 }
@@ -54,7 +54,7 @@ impl Application {
         }
         let found = secrets.get_opt(&secret_name).await.step(format_args!("reading Secret {secret_name}"))?;
         let inventory = match &found {
-            None => Inventory::new(),
+            None => Inventory::empty(),
             Some(secret) => {
                 let json = secret
                     .data
@@ -102,7 +102,7 @@ impl Application {
         report: Report<'_>,
     ) -> Result<(Plan, Inventory, String), Fault> {
         let mut next = self.inventory.clone();
-        let (objects, message) = next.render(template, given, &self.name)?;
+        let (objects, message) = super::render(template, given, &self.name, &mut next.values)?;
         let plan = self
             .objects
             .check(objects)

@@ -1,24 +1,23 @@
-//! Provisions templates with no pod, as the service account that a bundle's pod would have.
+//! Applies sets of objects with no pod, as the service account that a bundle's pod would have.
 //!
 //! Applying is repeatable, so an interrupted run is simply planned and applied again. A replica
 //! that has lost the operation loses the account with the sandbox.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use broker_core::{
-    Action, During, Failure, Fault, Finished, Job, Journal, Outcome, Redactor, Results, Runner, StateChanges,
-};
-use cluster_k8s::{
-    Sandbox, Site,
-    objects::{Objects, Reference, Undo, bind_results},
+    Action, During, Failure, Fault, Finished, Job, Journal, Outcome, Redactor, Results, Runner, StateChanges, Values,
+    ids,
 };
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Inventory;
-use crate::{Arguments, Template};
+use crate::{
+    Sandbox, Site,
+    objects::{Inspection, Objects, Reference, Undo, bind_results},
+};
 
 /// The file of the instance's state that holds its inventory.
 const STATE_KEY: &str = "template";
@@ -27,9 +26,45 @@ const STATE_KEY: &str = "template";
 const MAX_INVENTORY_BYTES: usize = 128 << 10;
 const MAX_CHECKPOINT_BYTES: usize = 320 << 10;
 
-/// The runner for services of the kind [`TEMPLATE`](crate::TEMPLATE).
-pub struct TemplateRunner {
+/// A kind of service whose instances are sets of objects. `kept` holds the texts that last from run to run.
+pub trait Blueprint: Send + Sync {
+    /// The objects of the job's instance. What it adds to `kept` is stored before any of them is made.
+    fn render(&self, job: &Job, kept: &mut BTreeMap<String, String>) -> Result<Vec<Value>, Fault>;
+
+    /// Whether the kept text of this name must stay out of messages.
+    fn is_secret(&self, job: &Job, name: &str) -> bool;
+
+    /// The instance's health and credentials. With none, the objects' annotations expose the credentials.
+    fn inspection(&self, job: &Job, kept: &BTreeMap<String, String>) -> Result<Option<Box<dyn Inspection>>, Fault>;
+}
+
+/// Applies the objects of a [`Blueprint`], waits for them, and undoes a change that fails.
+pub struct ObjectRunner {
     site: Arc<Site>,
+    blueprint: Box<dyn Blueprint>,
+}
+
+/// What is remembered of one set of objects. This is part of the storage format.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Inventory {
+    /// What its objects are labelled with.
+    pub owner: String,
+    /// The values that must not change: generated ones, and those that name objects.
+    pub values: BTreeMap<String, String>,
+    /// Every object that it may have made.
+    pub objects: Vec<Reference>,
+}
+
+impl Inventory {
+    /// That of a new owner.
+    pub fn empty() -> Self {
+        Self { owner: ids::random(), values: BTreeMap::new(), objects: Vec::new() }
+    }
+
+    /// The same inventory, listing `more` objects too.
+    pub fn and(&self, more: &[Reference]) -> Self {
+        Self { objects: [Reference::except(&self.objects, more), more.to_vec()].concat(), ..self.clone() }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,16 +81,17 @@ struct Run<'a> {
     job: &'a Job,
     journal: &'a dyn Journal,
     site: &'a Site,
+    blueprint: &'a dyn Blueprint,
     objects: Objects,
     checkpoint: Checkpoint,
     /// The objects as the last finished operation left them.
     before: Vec<Reference>,
 }
 
-impl TemplateRunner {
-    /// Runs in the site's cluster. The sweep of a [`PodRunner`](cluster_k8s::PodRunner) covers its sandboxes too.
-    pub fn new(site: Arc<Site>) -> Self {
-        Self { site }
+impl ObjectRunner {
+    /// Runs in the site's cluster. The sweep of a [`PodRunner`](crate::PodRunner) covers its sandboxes too.
+    pub fn new(site: Arc<Site>, blueprint: impl Blueprint + 'static) -> Self {
+        Self { site, blueprint: Box::new(blueprint) }
     }
 }
 
@@ -68,7 +104,7 @@ impl Run<'_> {
         // The names of objects in the inventory are no secrets.
         let mut redactor = Redactor::for_job(&Job { state: Default::default(), ..self.job.clone() });
         let secret =
-            self.checkpoint.inventory.values.iter().filter(|(name, _)| self.job.service.passwords.contains(*name));
+            self.checkpoint.inventory.values.iter().filter(|(name, _)| self.blueprint.is_secret(self.job, name));
         secret.for_each(|(_, value)| redactor.add(value));
         redactor
     }
@@ -78,27 +114,13 @@ impl Run<'_> {
     }
 
     async fn until_stopped(&self) -> String {
-        let deadline = self.site.settings.deadline;
-        let left = deadline.saturating_sub(self.journal.age());
-        match !left.is_zero() && tokio::time::timeout(left, self.journal.halted()).await.is_ok() {
-            true => "a delete stopped it".to_owned(),
-            false => format!("its deadline of {} s passed", deadline.as_secs()),
-        }
+        crate::until_stopped(self.journal, self.site.settings.deadline, Duration::ZERO).await
     }
 
-    /// Returns the objects that the template has now, once they are ready.
-    async fn apply(&mut self) -> Result<Vec<Reference>, Fault> {
-        let template: Template =
-            serde_json::from_value(self.job.service.payload.clone()).during("reading the stored template")?;
-        // A form sends an empty field for a value that is to be generated.
-        let is_generated = |name: &str| {
-            template.parameters.iter().any(|parameter| parameter.name == name && parameter.generator.is_some())
-        };
-        let given =
-            self.job.parameters.iter().filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned())));
-        let given: Arguments = given.filter(|(name, value)| !value.is_empty() || !is_generated(name)).collect();
-        let (objects, _) = self.checkpoint.inventory.render(&template, &given, &template.name)?;
-
+    /// Returns the objects that the instance has now, once they are ready, and the credentials of its inspection.
+    async fn apply(&mut self) -> Result<(Vec<Reference>, Option<Values>), Fault> {
+        let objects = self.blueprint.render(self.job, &mut self.checkpoint.inventory.values)?;
+        let inspection = self.blueprint.inspection(self.job, &self.checkpoint.inventory.values)?;
         let plan = self.objects.check(objects).await?;
         let (wanted, undo) = (plan.references(), plan.undoing());
         let inventory = self.checkpoint.inventory.and(&wanted);
@@ -115,10 +137,18 @@ impl Run<'_> {
 
         let redactor = self.redactor();
         self.objects.apply(&plan, &drop).await?;
-        self.objects
-            .wait_for(&wanted, self.until_stopped(), &|line| self.journal.progress(redactor.redact(&line)))
-            .await?;
-        Ok(wanted)
+        let report = |line: String| self.journal.progress(redactor.redact(&line));
+        let judged = inspection.as_deref().map(|it| self.objects.judged_by(it)).transpose()?.unwrap_or_default();
+        self.objects.wait_for(&Reference::except(&wanted, &judged), self.until_stopped(), &report).await?;
+        let Some(inspection) = inspection else { return Ok((wanted, None)) };
+        Ok((wanted, Some(self.objects.wait_until_healthy(&*inspection, self.until_stopped(), &report).await?)))
+    }
+
+    async fn credentials(&self) -> Result<Values, Fault> {
+        match self.blueprint.inspection(self.job, &self.checkpoint.inventory.values)? {
+            Some(inspection) => self.objects.inspect(&*inspection).await,
+            None => self.objects.credentials(&self.before).await,
+        }
     }
 
     async fn apply_or_undo(&mut self) -> Result<Results, Fault> {
@@ -127,10 +157,13 @@ impl Run<'_> {
             None => self.apply().await,
         };
         match (attempt, self.checkpoint.undo.is_some()) {
-            (Ok(objects), _) => {
+            (Ok((objects, inspected)), _) => {
                 let kept = self.objects.prune(&Reference::except(&self.before, &objects), &drop).await?;
-                // What cannot be exposed fails the bind that asks for it.
-                let credentials = Fault::unless_permanent(self.objects.credentials(&objects).await)?;
+                let credentials = match inspected {
+                    // What cannot be exposed fails the bind that asks for it.
+                    None => Fault::unless_permanent(self.objects.credentials(&objects).await)?,
+                    inspected => inspected,
+                };
                 Ok(Results {
                     credentials,
                     state: state(&Inventory { objects, ..self.checkpoint.inventory.clone() }.and(&kept)),
@@ -161,11 +194,12 @@ impl Run<'_> {
         sandbox.open(self.job).await?;
         match self.job.action {
             Action::Provision | Action::Update => self.apply_or_undo().await,
-            Action::Bind => bind_results(self.job, self.objects.credentials(&self.before).await?),
+            Action::Bind => bind_results(self.job, self.credentials().await?),
             Action::Deprovision | Action::Unbind => {
                 self.save().await?;
+                let report = |line| self.journal.progress(line);
                 tokio::select! {
-                    removed = self.objects.remove(&self.before, &drop) => removed.map(|()| Results::default()),
+                    removed = self.objects.remove(&self.before, &report) => removed.map(|()| Results::default()),
                     () = self.journal.halted() => Err(Fault::permanent("it was stopped")),
                 }
             }
@@ -174,7 +208,7 @@ impl Run<'_> {
 }
 
 #[async_trait]
-impl Runner for TemplateRunner {
+impl Runner for ObjectRunner {
     async fn run(&self, job: &Job, journal: &dyn Journal) -> Result<Outcome, Fault> {
         let sandbox = Sandbox::new(&self.site, &job.operation);
         // Every object is in the target, and goes with it.
@@ -184,13 +218,13 @@ impl Runner for TemplateRunner {
             return Ok(Ok(Results::default()));
         }
         let stored = job.state.text(STATE_KEY).map(serde_json::from_str).transpose().during("reading the inventory")?;
-        let inventory: Inventory = stored.unwrap_or_else(Inventory::new);
+        let inventory: Inventory = stored.unwrap_or_else(Inventory::empty);
         let before = inventory.objects.clone();
         let checkpoint =
             job.checkpoint.clone().map(serde_json::from_value).transpose().during("reading the checkpoint")?;
         let checkpoint = checkpoint.unwrap_or(Checkpoint { inventory, undo: None, failure: None });
         let objects = sandbox.objects(job, checkpoint.inventory.owner.clone())?;
-        let mut run = Run { job, journal, site: &self.site, objects, checkpoint, before };
+        let mut run = Run { job, journal, site: &self.site, blueprint: &*self.blueprint, objects, checkpoint, before };
         let result = match run.act(&sandbox).await {
             // A webhook that is down must not hold the instance, and its delete, for ever.
             Err(fault) if !fault.is_permanent() => Err(run
@@ -202,7 +236,7 @@ impl Runner for TemplateRunner {
         let kept = if job.binding.is_none() { state(&run.checkpoint.inventory) } else { StateChanges::default() };
         result.map(Ok).or_else(|fault| {
             let fault = fault.reworded(|message| run.redactor().redact(message));
-            cluster_k8s::outcome_of(fault, |cause| Failure { state: kept, ..Failure::new(cause) })
+            crate::outcome_of(fault, |cause| Failure { state: kept, ..Failure::new(cause) })
         })
     }
 

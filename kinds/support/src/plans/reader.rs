@@ -2,19 +2,24 @@
 
 use broker_core::Values;
 use format_yaml::{Error, Kind, Node};
-use kind_support::Patterns;
 use serde_json::Number;
+
+use crate::Patterns;
 
 /// What a key stands in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Level {
+pub enum Level {
+    /// The top of `apb.yml`.
     Spec,
+    /// A plan.
     Plan,
+    /// A parameter.
     Parameter,
 }
 
 impl Level {
-    fn keys(self) -> impl Iterator<Item = &'static str> {
+    /// The keys that mean something there.
+    pub fn keys(self) -> impl Iterator<Item = &'static str> {
         let keys = match self {
             Self::Spec => "version name description bindable runs_on_bind async alpha tags metadata plans",
             // The Automation Broker's own examples mark a plan as the default, to no effect.
@@ -28,15 +33,17 @@ impl Level {
     }
 }
 
+/// Reads the values of one file.
 #[derive(Default)]
-pub(crate) struct Reader {
-    pub(crate) warnings: Vec<Error>,
-    pub(crate) patterns: Patterns,
+pub struct Reader {
+    /// What it has left out.
+    pub warnings: Vec<Error>,
+    pub(super) patterns: Patterns,
 }
 
 impl Reader {
     /// Bundles park anchors and notes under keys of their own, so only a near miss gets a warning.
-    pub(crate) fn other_key(&mut self, level: Level, key: &str, node: &Node) {
+    pub fn other_key(&mut self, level: Level, key: &str, node: &Node) {
         if key.starts_with('_') || key.len() > 32 || level.keys().any(|known| known == key) {
             return;
         }
@@ -56,13 +63,14 @@ impl Reader {
     }
 
     /// The items of a list that are keys with values.
-    pub(crate) fn maps<'a>(&mut self, key: &str, node: &'a Node) -> Vec<&'a Node> {
+    pub fn maps<'a>(&mut self, key: &str, node: &'a Node) -> Vec<&'a Node> {
         let items = self.list(key, node).iter();
         let map = |item: &'a Node| matches!(item.kind, Kind::Map(_)).then_some(Some(item));
         items.filter_map(|item| self.or_ignore(key, item, "keys with values", map(item))).collect()
     }
 
-    pub(crate) fn ignore(&mut self, key: &str, node: &Node, why: &str) {
+    /// Warns that a value is left out.
+    pub fn ignore(&mut self, key: &str, node: &Node, why: &str) {
         if !node.is_null() {
             self.warnings.push(Error { line: node.line, key: key.to_owned(), cause: format!("ignored: {why}") });
         }
@@ -75,27 +83,31 @@ impl Reader {
         })
     }
 
-    pub(crate) fn text(&mut self, key: &str, node: &Node) -> String {
+    /// A text, or nothing.
+    pub fn text(&mut self, key: &str, node: &Node) -> String {
         self.or_ignore(key, node, "text", node.text().map(str::to_owned))
     }
 
-    pub(crate) fn flag(&mut self, key: &str, node: &Node) -> bool {
+    /// A boolean, or false.
+    pub fn flag(&mut self, key: &str, node: &Node) -> bool {
         self.or_ignore(key, node, "true or false, without quotes", node.to_json().as_bool())
     }
 
-    pub(crate) fn number(&mut self, key: &str, node: &Node) -> Option<Number> {
+    pub(super) fn number(&mut self, key: &str, node: &Node) -> Option<Number> {
         self.or_ignore(key, node, "a number, without quotes", node.to_json().as_number().cloned().map(Some))
     }
 
-    pub(crate) fn object(&mut self, key: &str, node: &Node) -> Values {
+    /// A mapping, or an empty one.
+    pub fn object(&mut self, key: &str, node: &Node) -> Values {
         self.or_ignore(key, node, "keys with values", node.to_json().as_object().cloned().map(Values))
     }
 
-    pub(crate) fn list<'a>(&mut self, key: &str, node: &'a Node) -> &'a [Node] {
+    pub(super) fn list<'a>(&mut self, key: &str, node: &'a Node) -> &'a [Node] {
         self.or_ignore(key, node, "a list", matches!(node.kind, Kind::List(_)).then(|| node.one_or_many()))
     }
 
-    pub(crate) fn texts(&mut self, key: &str, node: &Node) -> Vec<String> {
+    /// The texts of a list.
+    pub fn texts(&mut self, key: &str, node: &Node) -> Vec<String> {
         let items = self.list(key, node).iter();
         items
             .filter_map(|item| self.or_ignore(key, item, "text", item.text().map(|text| Some(text.to_owned()))))

@@ -1,14 +1,14 @@
 //! Reads one parameter of a plan.
 
-use broker_core::Values;
+use broker_core::{Values, is_secret_name};
 use format_yaml::{Error, Node};
 use serde_json::Value;
 
-use super::{
-    Parameter,
-    lenient::{Level, Reader},
-};
+use super::{Level, Reader};
+use crate::Named;
 
+/// YAML ends a line at each of these.
+const ONE_LINE: &str = r"^[^\n\r\u0085\u2028\u2029]*$";
 const TEXT: &[&str] = &["string"];
 const NUMBERS: &[&str] = &["integer", "number"];
 /// Keys, their JSON Schema keywords and the types that they suit. Where two give one keyword, the later wins.
@@ -24,8 +24,63 @@ const CONSTRAINTS: [(&str, &str, &[&str]); 9] = [
     ("exclusive_maximum", "maximum", NUMBERS),
 ];
 
+/// A parameter as its author wrote it.
+#[derive(Debug, Clone, Default)]
+pub struct Parameter {
+    /// Its name.
+    pub name: String,
+    pub(super) title: String,
+    pub(super) description: String,
+    /// A JSON Schema type.
+    pub(super) json_type: &'static str,
+    pub(super) default: Option<Node>,
+    pub(super) required: bool,
+    pub(super) updatable: bool,
+    pub(super) choices: Vec<String>,
+    /// JSON Schema keywords that suit the type.
+    pub(super) constraints: Values,
+    pub(super) display_type: String,
+    pub(super) display_group: String,
+    /// The parameter that this one depends on, and the values for which it does.
+    pub(super) depends_on: Option<(String, Vec<String>)>,
+}
+
+impl Parameter {
+    fn is_free_text(&self) -> bool {
+        self.json_type == "string" && self.choices.is_empty()
+    }
+
+    /// Whether a fetch must leave it out. Many published bundles ask for a password as plain text.
+    pub fn is_secret(&self) -> bool {
+        self.display_type.eq_ignore_ascii_case("password") || (self.is_free_text() && is_secret_name(&self.name))
+    }
+
+    /// Whether every instance has a value for it.
+    pub fn always_has_value(&self) -> bool {
+        (self.required && self.depends_on.is_none()) || self.typed_default().is_some()
+    }
+
+    /// Refuses line breaks in text, unless the author has said what it may hold.
+    pub fn keep_to_one_line(&mut self) {
+        if self.is_free_text() && !self.display_type.eq_ignore_ascii_case("textarea") {
+            self.constraints.0.entry("pattern").or_insert(ONE_LINE.into());
+        }
+    }
+}
+
 impl Reader {
-    pub(crate) fn parameter(&mut self, item: &Node) -> Result<Parameter, Error> {
+    /// Adds the items of the list `node` to `parameters`.
+    pub fn parameters(&mut self, key: &str, node: &Node, parameters: &mut Named<Parameter>) -> Result<(), Error> {
+        for item in self.maps(key, node) {
+            let parameter = self.parameter(item)?;
+            if parameters.put(parameter.name.clone(), parameter) {
+                self.warnings.push(item.mistake("name", "this replaces an earlier parameter of the same name"));
+            }
+        }
+        Ok(())
+    }
+
+    fn parameter(&mut self, item: &Node) -> Result<Parameter, Error> {
         let (mut parameter, mut kind) = (Parameter::default(), String::new());
         for (key, node) in item.entries_in_place() {
             match key {

@@ -1,22 +1,29 @@
 //! Releases, installed by pods of the runner image.
 
-use std::{collections::HashMap, sync::Arc};
+mod generated;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use base64::{Engine, prelude::BASE64_STANDARD};
 use broker_core::{Downloads, During, Fault, Job, Redactor, Results, Rules, Service, Values, ids, osb::Plan};
 use client_kubernetes::create;
 use cluster_k8s::{
-    Launch, PodRun, Program, ResultFiles, Sandbox,
-    objects::{Selection, bind_results},
+    Launch, PodRun, Program, REMARK_FILE, ResultFiles, Sandbox,
+    objects::{Selection, bind_results, name},
 };
-use format_json::text;
+use format_json::{entries, text};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use serde::Deserialize;
 use serde_json::Value;
+use service_definition::{Instance, Recipe};
 
-use crate::{INHERITED_RELEASE, Pinned, VALUES_PARAMETER};
+use crate::{INHERITED_RELEASE, Pinned, VALUES_PARAMETER, definition::PACKAGE_KEY};
 
 const CHART_FOLDER: &str = "/var/run/bundle/chart";
+/// Between looks at what Helm waits for. The pause grows with the wait.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
 /// Installs what [`Charts`](crate::Charts) reads. Give it to a [`PodRunner`](cluster_k8s::PodRunner).
 #[derive(Default)]
@@ -42,7 +49,28 @@ fn release(job: &Job) -> Selection {
 }
 
 async fn credentials(sandbox: &Sandbox<'_>, job: &Job) -> Result<Values, Fault> {
-    sandbox.objects(job, String::new())?.credentials_of(&release(job)).await
+    let objects = sandbox.objects(job, String::new())?;
+    match Recipe::of(&job.service)? {
+        Some(recipe) => objects.inspect(&recipe.for_job(job, &release_name(job), &generated::stored(job)?)?).await,
+        None => objects.credentials_of(&release(job)).await,
+    }
+}
+
+/// The definition of a provision or an update, filled in, if the service has one.
+async fn defined(pod: &PodRun<'_>) -> Result<Option<Instance>, Fault> {
+    let Some(recipe) = Recipe::of(&pod.job.service)?.filter(|_| !pod.job.action.deletes()) else { return Ok(None) };
+    let generated = generated::for_run(pod, &recipe).await?;
+    recipe.for_job(pod.job, &release_name(pod.job), &generated).map(Some)
+}
+
+/// Helm leaves the claims that a chart says to keep, and those of StatefulSets, which have no mark of Helm's.
+fn staying_volumes(claims: &[Value], release: &str) -> Option<String> {
+    let is_its = |claim: &&Value| {
+        let mut marks = entries(&claim["metadata"]["labels"]).chain(entries(&claim["metadata"]["annotations"]));
+        name(claim).contains(&format!("-{release}-")) || marks.any(|(_, value)| value == release)
+    };
+    let names: Vec<_> = claims.iter().filter(is_its).map(name).collect();
+    (!names.is_empty()).then(|| format!("these volume claims stay, with their data: {}", names.join(", ")))
 }
 
 fn vars(chart: &Pinned, pod: &PodRun) -> Values {
@@ -77,11 +105,19 @@ fn as_tree(parameters: &Values) -> Values {
 
 impl HelmPods {
     /// Puts the package in a Secret of the sandbox, and returns that Secret's name.
-    async fn deliver(&self, chart: &Pinned, sandbox: &Sandbox<'_>) -> Result<String, Fault> {
+    async fn deliver(&self, chart: &Pinned, PodRun { sandbox, job, .. }: &PodRun<'_>) -> Result<String, Fault> {
         let is_gone = || Fault::permanent(format!("its chart's source {} is no longer configured", chart.source));
-        let source = self.sources.get(&chart.source).ok_or_else(is_gone)?;
-        let package = source.download(&chart.location, &chart.digest).await?;
-        let (name, data) = (format!("{}-chart", sandbox.name), [("chart.tgz".to_owned(), ByteString(package.into()))]);
+        let package = match job.service.payload[PACKAGE_KEY].as_str() {
+            Some(kept) => BASE64_STANDARD.decode(kept).during("reading the stored chart")?,
+            None => self
+                .sources
+                .get(&chart.source)
+                .ok_or_else(is_gone)?
+                .download(&chart.location, &chart.digest)
+                .await?
+                .into(),
+        };
+        let (name, data) = (format!("{}-chart", sandbox.name), [("chart.tgz".to_owned(), ByteString(package))]);
         let secret = Secret { metadata: sandbox.metadata(&name), data: Some(data.into()), ..Default::default() };
         create(&sandbox.api(), &secret).await?;
         Ok(name)
@@ -89,6 +125,11 @@ impl HelmPods {
 }
 
 impl Rules for HelmPods {
+    /// A chart may pass any value through `tpl`, whose `lookup` reads the cluster.
+    fn check_text(&self, text: &str) -> Result<(), &'static str> {
+        if text.contains("{{") { Err("cannot hold `{{`, which the chart could run as a template") } else { Ok(()) }
+    }
+
     /// The chart has gained or lost its schema.
     fn keeps_undeclared(&self, plan: &Plan, name: &str) -> bool {
         name == VALUES_PARAMETER || plan.create_schema().declares(VALUES_PARAMETER).unwrap_or(false)
@@ -120,29 +161,68 @@ impl Program for HelmPods {
     async fn launch(&self, pod: &PodRun<'_>) -> Result<Launch, Fault> {
         let payload = &pod.job.service.payload;
         let chart = Pinned::deserialize(&payload["chart"]).during("reading the stored chart")?;
-        let mut launch = Launch::with_input_files(pod.job, &vars(&chart, pod));
+        let mut vars = vars(&chart, pod);
+        if let Some(instance) = defined(pod).await? {
+            let values = [("text_values", "".into()), ("user_values", "".into()), ("plan_values", instance.values()?)];
+            vars.extend(values.map(|(name, values)| (name.to_owned(), values)));
+        }
+        let mut launch = Launch::with_input_files(pod.job, &vars);
         // Removing a release needs no chart, and so works when its source is gone.
         if !pod.job.action.deletes() {
-            launch.secrets.push((self.deliver(&chart, pod.sandbox).await?, CHART_FOLDER.to_owned()));
+            launch.secrets.push((self.deliver(&chart, pod).await?, CHART_FOLDER.to_owned()));
         }
         Ok(Launch { image: text(&payload["image"]).to_owned(), ..launch })
     }
 
+    async fn observe(&self, pod: &PodRun<'_>) {
+        let Ok(objects) = pod.sandbox.objects(pod.job, String::new()) else { return };
+        let (release, started) = (release(pod.job), tokio::time::Instant::now());
+        loop {
+            tokio::time::sleep((started.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+            let look = async {
+                let is_delete = pod.job.action.deletes();
+                let found =
+                    if is_delete { objects.first_held(&release).await } else { objects.first_unready(&release).await };
+                // A rollback that works must not hide why it was needed.
+                let Some(obstacle) = found? else { return Ok(()) };
+                pod.report_obstacle(obstacle).await
+            };
+            if let Err(fault) = look.await {
+                tracing::debug!(%fault, "cannot tell what Helm waits for");
+            }
+        }
+    }
+
+    async fn other_results(&self, pod: &PodRun<'_>) -> Result<ResultFiles, Fault> {
+        match Recipe::of(&pod.job.service)? {
+            Some(_) => generated::as_results(pod.sandbox).await,
+            None => Ok(ResultFiles::new()),
+        }
+    }
+
     async fn follow_up(&self, pod: &PodRun<'_>) -> Result<ResultFiles, Fault> {
         let PodRun { sandbox, job, .. } = *pod;
-        if !job.action.deletes() {
+        let objects = sandbox.objects(job, String::new())?;
+        if let Some(instance) = defined(pod).await? {
+            let credentials =
+                objects.wait_until_healthy(&instance, pod.until_stopped(), &pod.reporter().await?).await?;
+            return Ok([("credentials.json".to_owned(), credentials.to_json().into())].into());
+        } else if !job.action.deletes() {
             // What cannot be exposed fails the bind that asks for it.
             let exposed = Fault::unless_permanent(credentials(sandbox, job).await)?.or(job.credentials.clone());
             return Ok([("credentials.json".to_owned(), exposed.unwrap_or_default().to_json().into())].into());
         }
-        // Helm removes nothing when its record of a release is gone, and says that all is well.
-        if !sandbox.is_closed(&job.target.namespace).await? {
-            let is_kept = |object: &Value| {
-                text(&object["metadata"]["annotations"]["helm.sh/resource-policy"]).trim().eq_ignore_ascii_case("keep")
-            };
-            sandbox.objects(job, String::new())?.remove_all(&release(job), is_kept).await?;
+        if sandbox.is_closed(&job.target.namespace).await? {
+            return Ok(ResultFiles::new());
         }
-        Ok(ResultFiles::new())
+        // Helm removes nothing when its record of a release is gone, and says that all is well.
+        let is_kept = |object: &Value| {
+            text(&object["metadata"]["annotations"]["helm.sh/resource-policy"]).trim().eq_ignore_ascii_case("keep")
+        };
+        objects.remove_all(&release(job), is_kept).await?;
+        let claims = if job.target.dedicated { Vec::new() } else { objects.claims().await? };
+        let remark = staying_volumes(&claims, &release_name(job));
+        Ok(remark.map(|remark| (REMARK_FILE.to_owned(), remark.into())).into_iter().collect())
     }
 
     fn redactor(&self, job: &Job) -> Redactor {

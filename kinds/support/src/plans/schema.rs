@@ -6,11 +6,11 @@ use broker_core::Schema;
 use format_yaml::{Kind, Node};
 use serde_json::{Map, Value, json};
 
-use crate::spec::Parameter;
+use super::Parameter;
 
 impl Parameter {
     /// Reads text as this parameter's type, so that `enum: [1, 2]` on an integer can be met.
-    pub(crate) fn typed(&self, text: &str) -> Option<Value> {
+    pub(super) fn typed(&self, text: &str) -> Option<Value> {
         if self.json_type == "string" {
             return Some(text.into());
         }
@@ -34,7 +34,7 @@ impl Parameter {
         texts.iter().filter_map(|text| self.typed(text)).filter(|value| seen.insert(value.clone())).collect()
     }
 
-    pub(crate) fn typed_default(&self) -> Option<Value> {
+    pub(super) fn typed_default(&self) -> Option<Value> {
         let node = self.default.as_ref()?;
         match node.text() {
             Some(text) => self.typed(text),
@@ -60,7 +60,7 @@ impl Parameter {
 }
 
 /// The schema of a create. A required dependant is required only when its condition holds.
-pub(crate) fn create_schema(parameters: &[&Parameter]) -> Schema {
+pub(super) fn create_schema(parameters: &[&Parameter]) -> Schema {
     let (mut required, mut dependencies) = (Vec::new(), Map::new());
     let by_name: HashMap<_, _> = parameters.iter().map(|parameter| (&parameter.name, parameter)).collect();
     for parameter in parameters.iter().filter(|parameter| parameter.required) {
@@ -86,7 +86,7 @@ pub(crate) fn create_schema(parameters: &[&Parameter]) -> Schema {
 }
 
 /// The schema of an update, which may leave out anything.
-pub(crate) fn update_schema(parameters: &[&Parameter]) -> Schema {
+pub(super) fn update_schema(parameters: &[&Parameter]) -> Schema {
     Schema::new(properties(parameters).into())
 }
 
@@ -96,7 +96,7 @@ fn properties(parameters: &[&Parameter]) -> Map<String, Value> {
     Map::from_iter((!parameters.is_empty()).then(|| ("properties".to_owned(), properties)))
 }
 
-pub(crate) fn form(parameters: &[&Parameter]) -> Value {
+pub(super) fn form(parameters: &[&Parameter]) -> Value {
     let item = |parameter: &&Parameter| match parameter.display_type.as_str() {
         "" => json!(parameter.name),
         display_type => json!({"key": parameter.name, "type": display_type}),
