@@ -24,7 +24,6 @@ mod quick_start;
 mod registry;
 mod replicas;
 mod secrets;
-mod simulation;
 mod state;
 mod store;
 mod templates;

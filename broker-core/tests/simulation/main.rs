@@ -1,6 +1,7 @@
 //! Many clients and replicas on paused time. `CHANDLER_SEEDS=7..8` chooses the seeds.
 //!
 //! A seed fixes the faults and the clients' choices. Operation ids and tokio's `select!` stay random.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "these are tests")]
 
 mod fleet;
 mod races;
