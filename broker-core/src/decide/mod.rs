@@ -3,6 +3,8 @@
 pub(crate) mod binding;
 pub(crate) mod instance;
 mod parameters;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use crate::{
