@@ -25,7 +25,11 @@ fn in_place(stored: Value, given: Value) -> Answer {
 
 /// Moves `stored` to a plan with `schema`.
 fn moved(schema: &Value, stored: Value, given: Value) -> Answer {
-    let (from, to) = (plan(json!({"properties": {"size": {}, "zone": {}, "old": {}}})), plan(schema.clone()));
+    moved_from(&json!({"properties": {"size": {}, "zone": {}, "old": {}}}), schema, stored, given)
+}
+
+fn moved_from(old_schema: &Value, schema: &Value, stored: Value, given: Value) -> Answer {
+    let (from, to) = (plan(old_schema.clone()), plan(schema.clone()));
     let (service, stored) = (service("1"), values(stored));
     let update = Update { from: &from, service: ruled(&service), to: &to, stored: &stored };
     Ok(update.moved(&values(given))?.to_json())
@@ -112,6 +116,7 @@ fn a_fixed_parameter_gets_its_first_value_when_a_move_brings_or_requires_it() {
         (moved(optional, json!({}), json!({"zone": "a"})), "InvalidFields: cannot be changed"),
         (moved(required, json!({}), json!({"zone": "a"})), r#"{"zone":"a"}"#),
         (moved(required, json!({}), json!({})), "InvalidFields: required"),
+        (moved_from(required, required, json!({}), json!({"zone": "a"})), "InvalidFields: cannot be changed"),
         (moved(required, json!({"zone": "a"}), json!({"zone": "b"})), "InvalidFields: cannot be changed"),
     ]);
 }
