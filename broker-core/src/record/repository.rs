@@ -6,7 +6,7 @@ use futures::StreamExt;
 use quick_cache::sync::Cache;
 use tokio::{sync::broadcast, time::Instant};
 
-use super::{Binding, Operation, Record, Status, Subject, keys, polls::Leases};
+use super::{Binding, Operation, Record, Status, Subject, keys, polls::Leases, state::SeenSwaps};
 use crate::{
     Fault, Service,
     store::{Change, Plain, Selection, StoreError, Vault, Versioned, unless_raced},
@@ -23,6 +23,7 @@ pub(crate) type Stored<T> = Versioned<Record<T>>;
 pub(crate) struct Records {
     pub(crate) vault: Vault,
     pub(super) leases: Leases,
+    pub(super) seen_swaps: SeenSwaps,
     /// The ids of the operations that this replica has lately stored as ended.
     ended: Cache<String, ()>,
     services: Cache<String, Arc<Service>>,
@@ -45,6 +46,7 @@ impl Records {
         Self {
             vault,
             leases: Leases::default(),
+            seen_swaps: SeenSwaps::default(),
             ended: Cache::new(REMEMBERED_ENDINGS),
             services: Cache::new(CACHED_SERVICES),
             changes: broadcast::Sender::new(1024),

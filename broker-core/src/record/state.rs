@@ -3,23 +3,27 @@
 //! A little text stays in the record. Anything else goes into chunks, which only runs read and nobody changes.
 //! A write that swaps a record's chunks first leaves a note that names both sets. Once the record has moved on from
 //! the version in the note, anyone can tell which set is unused, so a crash at any point leaks none.
+//! A slow writer may still add chunks after that, so the sweep keeps the note for [`SLOWEST_SWAP`]. Only a writer
+//! that is slower still, and then cannot clean up after itself, leaves chunks for good.
 
-use std::pin::pin;
+use std::{collections::HashMap, pin::pin, sync::Mutex, time::Duration};
 
 use bytes::{Buf, BufMut, Bytes};
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{Record, Records, Stored, Subject, keys};
 use crate::{
-    Fault, StateFiles, Values, ids,
+    Fault, StateFiles, Values, ids, lock,
     store::{Selection, StoreError, Version},
 };
 
 const MAX_INLINE_BYTES: usize = 4 << 10;
 const CHUNK_BYTES: usize = 512 << 10;
 const CHUNKS_AT_ONCE: usize = 4;
+const SLOWEST_SWAP: Duration = Duration::from_secs(300);
 
 /// A state as its record holds it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -53,6 +57,10 @@ struct Swap {
     version: String,
     chunks: Vec<Chunks>,
 }
+
+/// When this replica's sweep first saw each note. Another machine's clock would not tell a note's age.
+#[derive(Default)]
+pub(super) struct SeenSwaps(Mutex<HashMap<String, Instant>>);
 
 /// A record with its state, or with the reason why that cannot be read.
 pub(crate) type Loaded<T> = (Stored<T>, Result<StateFiles, String>);
@@ -240,16 +248,14 @@ impl Records {
         let swap = Swap { record: T::key(&previous.value), version, chunks };
         self.vault.put(&key, &swap, false, None).await?;
         let written = write.await;
-        // A sweep may have removed the note while this replica was slow, and then only it knows of its chunks.
-        let patience =
-            backon::ConstantBuilder::new().with_delay(std::time::Duration::from_millis(100)).with_max_times(5);
-        if let Err(fault) = backon::Retryable::retry(|| self.finish_swap(key.clone(), &swap), patience).await {
+        if let Err(fault) = self.finish_swap(&key, &swap, true).await {
             tracing::debug!(%fault, "unused state is left to the sweep");
         }
         written
     }
 
-    async fn finish_swap(&self, key: String, swap: &Swap) -> Result<(), Fault> {
+    /// Removes the unused chunks, and then the note if its writer `is_done`.
+    async fn finish_swap(&self, key: &str, swap: &Swap, is_done: bool) -> Result<(), Fault> {
         let record = self.vault.get::<WithState>(&swap.record).await?;
         if record.as_ref().is_some_and(|record| record.version == Version(swap.version.clone())) {
             return Ok(());
@@ -258,7 +264,7 @@ impl Records {
         let unused: Vec<_> =
             swap.chunks.iter().filter(|chunks| Some(*chunks) != in_use).flat_map(Chunks::keys).collect();
         self.discard_all(unused).await?;
-        self.vault.discard(&key).await
+        if is_done { self.vault.discard(key).await } else { Ok(()) }
     }
 
     async fn discard_all(&self, keys: Vec<String>) -> Result<(), Fault> {
@@ -269,14 +275,50 @@ impl Records {
     /// Removes the chunks that interrupted writes left behind.
     pub(crate) async fn finish_swaps(&self) -> Result<(), Fault> {
         let mut notes = pin!(self.vault.scan(Selection::Prefix(keys::SWAPS)));
+        let (earlier, mut seen) = (lock(&self.seen_swaps.0).clone(), HashMap::new());
         let mut result = Ok(());
         while let Some(note) = notes.try_next().await? {
             let finish = async {
                 let note = note?;
-                self.finish_swap(note.key.clone(), &note.parse()?.value).await
+                let since = earlier.get(&note.key).copied().unwrap_or_else(Instant::now);
+                seen.insert(note.key.clone(), since);
+                self.finish_swap(&note.key, &note.parse()?.value, since.elapsed() >= SLOWEST_SWAP).await
             };
             result = result.and(finish.await);
         }
+        *lock(&self.seen_swaps.0) = seen;
         result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        MemorySecrets,
+        store::{Keys, MemoryStore, Vault},
+    };
+
+    #[tokio::test(start_paused = true)]
+    async fn a_chunk_that_arrives_after_a_sweep_goes_with_the_next() {
+        let secret = Keys::new(Arc::new(MemorySecrets::default()), "keys");
+        let records = Records::new(Vault::open(Arc::new(MemoryStore::default()), secret).await.unwrap());
+        let (note, chunk) = (keys::swap("note"), keys::chunk("late", 0));
+        let exists = async |key: &str| records.vault.store().get(key).await.unwrap().is_some();
+        let swap = Swap { record: keys::instance("gone"), version: "1".into(), chunks: vec![Chunks("late".into(), 1)] };
+        records.vault.put(&note, &swap, false, None).await.unwrap();
+        records.finish_swaps().await.unwrap();
+
+        // The writer wakes from a pause, writes its chunk and dies.
+        tokio::time::sleep(SLOWEST_SWAP / 2).await;
+        records.vault.put_json(&chunk, b"state", false, None).await.unwrap();
+        records.finish_swaps().await.unwrap();
+        assert!(!exists(&chunk).await);
+
+        tokio::time::sleep(SLOWEST_SWAP / 2).await;
+        records.finish_swaps().await.unwrap();
+        assert!(!exists(&note).await);
     }
 }
