@@ -125,24 +125,30 @@ impl<T: Driven> Held<T> {
             };
             match written {
                 Ok(Ok(stored)) => return Ok(Some(self.remember(stored))),
-                Ok(Err(fault)) if refusals < MAX_REFUSALS => {
-                    tracing::warn!(%fault, "cannot store the state yet");
-                    refusals += 1;
-                    tokio::time::sleep(REFUSAL_PAUSE).await;
-                }
-                // Waiting for room for ever would also hold up the delete that could make some.
                 Ok(Err(fault)) => {
-                    let shed = changes.shed();
-                    let shed: Vec<_> = shed.iter().map(String::as_str).collect();
-                    tracing::error!(%fault, "the store keeps refusing a run's state");
-                    verdict
-                        .not_kept(format!("{} cannot be kept: the broker's store has no room", crate::some_of(&shed)));
+                    let shed = after_refusal(fault, &mut refusals, &mut changes).await;
+                    shed.into_iter().for_each(|mistake| verdict.not_kept(mistake));
                 }
                 Err(StoreError::Conflict) => {}
                 Err(StoreError::Fault(fault)) => return Err(fault),
             }
         }
     }
+}
+
+/// Pauses after the store has refused a state. In the end it gives up some of `changes`, and names those.
+/// Waiting for room for ever would also hold up the delete that could make some.
+pub(super) async fn after_refusal(fault: Fault, refusals: &mut u32, changes: &mut StateChanges) -> Option<String> {
+    if *refusals < MAX_REFUSALS {
+        tracing::warn!(%fault, "cannot store the state yet");
+        *refusals += 1;
+        tokio::time::sleep(REFUSAL_PAUSE).await;
+        return None;
+    }
+    tracing::error!(%fault, "the store keeps refusing a run's state");
+    let shed = changes.shed();
+    let shed: Vec<_> = shed.iter().map(String::as_str).collect();
+    Some(format!("{} cannot be kept: the broker's store has no room", crate::some_of(&shed)))
 }
 
 /// The description of a success about which there is no more to say.

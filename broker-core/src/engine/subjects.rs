@@ -2,7 +2,10 @@
 
 use async_trait::async_trait;
 
-use super::{journal::Held, outcome::Verdict};
+use super::{
+    journal::Held,
+    outcome::{Verdict, after_refusal},
+};
 use crate::{
     Action, Failure, Fault, Job, JobBinding, Results, StateChanges, StateFiles, Values,
     decide::instance::bindings_remain,
@@ -186,6 +189,7 @@ async fn merge_state(held: &Held<Binding>, binding: &Binding, verdict: &Verdict)
     let records = &held.engine.records;
     // Runs that end together would otherwise each write the whole state, again and again.
     let _turn = held.engine.state_turns.take(&binding.instance_uid).await;
+    let (mut changes, mut refusals, mut shed) = (verdict.results.state.clone(), 0, Vec::new());
     loop {
         let Some(instance) = instance_of(records, binding).await? else { return Ok(Ok(())) };
         let (instance, before) = match records.load_state(instance).await? {
@@ -194,7 +198,9 @@ async fn merge_state(held: &Held<Binding>, binding: &Binding, verdict: &Verdict)
             _ => return Ok(Ok(())),
         };
         let (mut record, mut after) = (instance.value.clone(), before.clone());
-        let applied = after.apply(&verdict.results.state, verdict.state_limit());
+        let misfit = after.apply(&changes, verdict.state_limit()).err();
+        let mistakes: Vec<_> = shed.iter().cloned().chain(misfit).collect();
+        let applied = if mistakes.is_empty() { Ok(()) } else { Err(mistakes.join("; and ")) };
         if after == before || !held.is_running().await? {
             return Ok(applied);
         }
@@ -205,7 +211,8 @@ async fn merge_state(held: &Held<Binding>, binding: &Binding, verdict: &Verdict)
             merged.push(held.id.clone());
         }
         match records.put_with_state(record, &instance, &after).await {
-            Ok(_) => return Ok(applied),
+            Ok(Ok(_)) => return Ok(applied),
+            Ok(Err(fault)) => shed.extend(after_refusal(fault, &mut refusals, &mut changes).await),
             Err(StoreError::Conflict) => {}
             Err(StoreError::Fault(fault)) => return Err(fault),
         }

@@ -111,7 +111,6 @@ impl From<StoreError> for Fault {
 }
 
 /// A durable map of bytes. Every read sees every write that finished before it began.
-#[cfg_attr(test, mockall::automock)]
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Reads one key.
