@@ -10,13 +10,17 @@ use super::{Objects, Reference, for_all, is, title};
 
 pub(super) const EXPOSE: &str = "template.openshift.io/expose-";
 const EXPOSE_ENCODED: &str = "template.openshift.io/base64-expose-";
-pub(super) const EXPOSING_KINDS: [(&str, &str); 6] = [
+pub(super) const EXPOSING_KINDS: [(&str, &str); 10] = [
     ("v1", "Secret"),
     ("v1", "ConfigMap"),
     ("v1", "Service"),
     ("route.openshift.io/v1", "Route"),
     ("networking.k8s.io/v1", "Ingress"),
     ("gateway.networking.k8s.io/v1", "HTTPRoute"),
+    ("gateway.networking.k8s.io/v1", "TLSRoute"),
+    ("traefik.io/v1alpha1", "IngressRoute"),
+    ("traefik.io/v1alpha1", "IngressRouteTCP"),
+    ("projectcontour.io/v1", "HTTPProxy"),
 ];
 
 fn evaluate(template: &str, object: &Value) -> Result<String, String> {

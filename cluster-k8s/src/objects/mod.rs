@@ -1,5 +1,6 @@
 //! Untyped objects of any kind: checking, applying, waiting for and removing a set of them.
 
+mod acceptance;
 mod apply;
 mod check;
 mod credentials;

@@ -7,7 +7,7 @@ use format_json::{is_blank, items, text};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Objects, Reference, Report, group};
+use super::{Objects, Reference, Report, acceptance, group};
 
 const WAIT_ANNOTATION: &str = "template.alpha.openshift.io/wait-for-ready";
 const WAITED_KINDS: [&str; 9] =
@@ -93,7 +93,7 @@ fn readiness(object: &Value) -> Readiness {
         ("route.openshift.io", "Route") if is_blank(&spec["host"]) && is_blank(&status["ingress"]) => {
             Waiting("it has no host yet".to_owned())
         }
-        _ => Ready,
+        _ => acceptance::obstacle(object).map_or(Ready, Waiting),
     }
 }
 
@@ -131,8 +131,8 @@ impl Objects {
         until: impl Future<Output = String>,
         report: Report<'_>,
     ) -> Result<(), Fault> {
-        let mut waiting: Vec<_> =
-            references.iter().filter(|reference| WAITED_KINDS.contains(&reference.kind.as_str())).collect();
+        let is_waited = |kind: &str| WAITED_KINDS.contains(&kind) || acceptance::KINDS.contains(&kind);
+        let mut waiting: Vec<_> = references.iter().filter(|reference| is_waited(&reference.kind)).collect();
         let (started, mut until, mut shown) = (Instant::now(), pin!(until), String::new());
         loop {
             let mut obstacles = Vec::new();
