@@ -9,13 +9,14 @@
 //! ```
 
 mod convert;
+mod discovery;
 mod rights;
 
 use async_trait::async_trait;
 use broker_core::Fault;
 use client_kubernetes::{Cluster, Error, Step, Subject, create, escape};
 use cluster_k8s::{Distribution, NewNamespace, Purpose, objects::Adapted};
-pub use convert::Conversion;
+pub use convert::{Conversion, IngressController};
 use k8s_openapi::api::{core::v1::Namespace, rbac::v1::PolicyRule};
 use kube::api::ObjectMeta;
 use serde_json::Value;
@@ -71,6 +72,10 @@ impl Distribution for Kubernetes {
             let path = format!("/api/v1/namespaces/{}/services/{}", escape(namespace), escape(name));
             services.extend(actor.read(&path).await.step(format_args!("reading Service {name}"))?);
         }
-        self.conversion.convert(objects, namespace, services)
+        let discovered = match objects.iter().any(convert::depends_on_controller) {
+            true => discovery::discover(&self.cluster, &self.conversion).await?,
+            false => Default::default(),
+        };
+        self.conversion.convert_with(objects, namespace, services, &discovered)
     }
 }

@@ -17,6 +17,13 @@ broker:
       type: crd
     broker:
       refresh_interval: 5m
+    # How OpenShift's objects are converted for Kubernetes (docs/clusters.md).
+    # cluster:
+    #   ingress_domain: apps.example
+    #   ingress_class: nginx
+    #   ssl_passthrough: true
+    #   certificate_issuer: internal-ca
+    #   image_streams: {"app:latest": "registry.example/app:1"}
   # OpenShift Templates to offer, by name: --set-file broker.templates.NAME=FILE
   templates: {}
   login:

@@ -4,14 +4,28 @@ use std::sync::Arc;
 
 use client_kubernetes::Cluster;
 use cluster_k8s::{Distribution, objects::Adapted};
-use cluster_k8s_hack::{Conversion, Kubernetes};
+use cluster_k8s_hack::{Conversion, IngressController, Kubernetes};
 use serde_json::Value;
 
-use crate::config::ClusterSettings;
+use crate::config::{ClusterSettings, cluster::ControllerName};
 
 fn conversion(settings: &ClusterSettings) -> Conversion {
-    let ClusterSettings { ingress_domain, ingress_class, gateway, image_streams, .. } = settings.clone();
-    Conversion { ingress_domain, ingress_class, gateway, image_streams }
+    let settings = settings.clone();
+    Conversion {
+        ingress_domain: settings.ingress_domain,
+        ingress_class: settings.ingress_class,
+        ingress_controller: settings.ingress_controller.map(|name| match name {
+            ControllerName::IngressNginx => IngressController::IngressNginx,
+            ControllerName::Haproxy => IngressController::Haproxy,
+            ControllerName::Traefik => IngressController::Traefik,
+            ControllerName::Contour => IngressController::Contour,
+        }),
+        ssl_passthrough: settings.ssl_passthrough,
+        gateway: settings.gateway,
+        passthrough_listener: settings.passthrough_listener,
+        certificate_issuer: settings.certificate_issuer,
+        image_streams: settings.image_streams,
+    }
 }
 
 pub(super) fn distribution(cluster: &Cluster, settings: &ClusterSettings) -> anyhow::Result<Arc<dyn Distribution>> {

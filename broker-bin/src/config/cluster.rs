@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use format_names::is_dns_name;
 use serde::{Deserialize, Deserializer, de::Error};
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
@@ -9,6 +10,15 @@ use serde::{Deserialize, Deserializer, de::Error};
 pub(crate) enum DistributionName {
     Kubernetes,
     Openshift,
+}
+
+#[derive(Clone, Copy, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ControllerName {
+    IngressNginx,
+    Haproxy,
+    Traefik,
+    Contour,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -19,8 +29,14 @@ pub(crate) struct ClusterSettings {
     pub(crate) ingress_domain: Option<String>,
     #[serde(deserialize_with = "super::sections::optional")]
     pub(crate) ingress_class: Option<String>,
+    pub(crate) ingress_controller: Option<ControllerName>,
+    pub(crate) ssl_passthrough: bool,
     #[serde(deserialize_with = "optional_gateway")]
     pub(crate) gateway: Option<String>,
+    #[serde(deserialize_with = "super::sections::optional")]
+    pub(crate) passthrough_listener: Option<String>,
+    #[serde(deserialize_with = "optional_issuer")]
+    pub(crate) certificate_issuer: Option<String>,
     pub(crate) image_streams: BTreeMap<String, String>,
 }
 
@@ -36,10 +52,22 @@ pub(crate) struct ClusterFlags {
     /// The class of each Ingress
     #[arg(long, value_name = "CLASS")]
     ingress_class: Option<String>,
+    /// What serves that class, for passthrough and reencrypt Routes [default: what its IngressClass says]
+    #[arg(long, value_name = "CONTROLLER")]
+    ingress_controller: Option<ControllerName>,
+    /// Say that ingress-nginx runs with --enable-ssl-passthrough
+    #[arg(long)]
+    ssl_passthrough: bool,
     /// Make HTTPRoutes of this Gateway, not Ingresses
     #[arg(long, value_name = "NAMESPACE/NAME[/LISTENER]", value_parser = gateway)]
     gateway: Option<String>,
-    /// The image of a stream that is not in the template
+    /// The Gateway's listener for passthrough Routes [default: the one that passes TLS through on port 443]
+    #[arg(long, value_name = "LISTENER", requires = "gateway")]
+    passthrough_listener: Option<String>,
+    /// The cert-manager issuer of serving certificates; a name alone is a ClusterIssuer
+    #[arg(long, value_name = "[KIND[.GROUP]/]NAME", value_parser = issuer)]
+    certificate_issuer: Option<String>,
+    /// The image of a stream that is not in the template, or that a build would fill
     #[arg(long, value_name = "[NAMESPACE/]STREAM:TAG=IMAGE", value_parser = ordering::pair)]
     image_stream: Vec<(String, String)>,
 }
@@ -55,14 +83,31 @@ fn optional_gateway<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option
         .transpose()
 }
 
+fn issuer(text: &str) -> Result<String, &'static str> {
+    let (kind, name) = text.split_once('/').unwrap_or(("Issuer", text));
+    let is_external = kind.split_once('.').is_some_and(|(kind, group)| !kind.is_empty() && is_dns_name(group));
+    let is_valid = is_dns_name(name) && (is_external || ["Issuer", "ClusterIssuer"].contains(&kind));
+    is_valid.then(|| text.to_owned()).ok_or("expected NAME, ClusterIssuer/NAME, Issuer/NAME or KIND.GROUP/NAME")
+}
+
+fn optional_issuer<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    super::sections::optional::<D, String>(deserializer)?
+        .map(|text| issuer(&text).map_err(D::Error::custom))
+        .transpose()
+}
+
 impl From<ClusterFlags> for ClusterSettings {
-    fn from(ClusterFlags { target, ingress_domain, ingress_class, gateway, image_stream }: ClusterFlags) -> Self {
+    fn from(flags: ClusterFlags) -> Self {
         Self {
-            distribution: target,
-            ingress_domain,
-            ingress_class,
-            gateway,
-            image_streams: image_stream.into_iter().collect(),
+            distribution: flags.target,
+            ingress_domain: flags.ingress_domain,
+            ingress_class: flags.ingress_class,
+            ingress_controller: flags.ingress_controller,
+            ssl_passthrough: flags.ssl_passthrough,
+            gateway: flags.gateway,
+            passthrough_listener: flags.passthrough_listener,
+            certificate_issuer: flags.certificate_issuer,
+            image_streams: flags.image_stream.into_iter().collect(),
         }
     }
 }

@@ -13,7 +13,7 @@
 
 mod accounts;
 mod checks;
-mod cluster;
+pub(crate) mod cluster;
 mod notices;
 mod registries;
 mod sections;

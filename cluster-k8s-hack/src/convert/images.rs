@@ -4,12 +4,20 @@ use cluster_k8s::objects::{containers, pod_spec, triggers};
 use format_json::{at, is_blank, items, take, text};
 use serde_json::Value;
 
-use super::{Context, Conversion, namespace_of};
+use super::{Context, Conversion, builds::full_tag, namespace_of};
 
+const INTERNAL_REGISTRY: &str = "image-registry.openshift-image-registry.svc:5000/";
 /// How many tags may refer to one another.
 const MAX_ALIASES: usize = 16;
 /// Any group will do, as on OpenShift: what counts is that the volume and the pod share it.
 const VOLUME_GROUP: i64 = 1001;
+
+/// Whether a workload asks that its images' names be looked up as stream tags.
+fn resolves_names(workload: &Value) -> bool {
+    [workload, &workload["spec"]["template"]]
+        .iter()
+        .any(|part| part["metadata"]["annotations"]["alpha.image.policy.openshift.io/resolve-names"] == "*")
+}
 
 impl Conversion {
     pub(crate) fn mapped_image(&self, namespace: &str, tag: &str) -> Option<String> {
@@ -20,6 +28,11 @@ impl Conversion {
 impl Context<'_> {
     /// The template's own streams come first, and then the configured map.
     fn resolve(&self, namespace: &str, tag: &str, aliases: usize) -> Option<String> {
+        // A build would have replaced whatever the stream starts with.
+        let full = full_tag(namespace, tag);
+        if self.is_built(&full) {
+            return self.settings.mapped_image(namespace, &full.1);
+        }
         let (stream_name, tag_name) = tag.split_once(':').unwrap_or((tag, "latest"));
         let spec = &self.find("ImageStream", namespace, stream_name).unwrap_or(&Value::Null)["spec"];
         let listed = items(&spec["tags"]).iter().find(|listed| listed["name"] == tag_name);
@@ -51,8 +64,14 @@ impl Context<'_> {
         for (pointer, container) in containers(original) {
             let image = text(&container["image"]);
             let stream = self.find("ImageStream", namespace, image.split(':').next().unwrap_or_default());
+            let internal = image.strip_prefix(INTERNAL_REGISTRY).and_then(|path| path.split_once('/'));
+            let named = internal.or(resolves_names(original).then_some((namespace, image)));
             if stream.is_some_and(|stream| stream["spec"]["lookupPolicy"]["local"] == true) {
                 images.push((pointer, namespace.to_owned(), image.to_owned()));
+            } else if let Some((home, tag)) =
+                named.map(|(home, tag)| full_tag(home, tag)).filter(|tag| self.is_built(tag))
+            {
+                images.push((pointer, home, tag));
             }
         }
         images.extend(
@@ -63,6 +82,8 @@ impl Context<'_> {
         for (pointer, namespace, tag) in &images {
             let image = self.resolve(namespace, tag, 0);
             let image = image.ok_or_else(|| {
+                let full = full_tag(namespace, tag);
+                let tag = if self.is_built(&full) { &full.1 } else { tag };
                 format!("image trigger: no image is known for {namespace}/{tag}; add it to the image stream map")
             })?;
             object

@@ -1,14 +1,25 @@
 //! OpenShift's objects as plain Kubernetes ones. What would not work the same is refused.
 
+mod builds;
+mod certificates;
+mod controller;
 mod deployment;
 mod images;
+mod mounts;
+mod passthrough;
+mod reencrypt;
 mod route;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use broker_core::Fault;
 use cluster_k8s::objects::{Adapted, containers, group, is, name, project_as, title};
+pub(crate) use controller::Discovered;
+pub use controller::IngressController;
 use format_json::{entries, items, text};
+pub(crate) use route::depends_on_controller;
 use serde_json::Value;
 
 /// OpenShift's built-in groups. Others that end the same way belong to operators, which run anywhere.
@@ -26,8 +37,6 @@ const OWN_GROUPS: [&str; 12] = [
     "template",
     "user",
 ];
-/// Annotations that OpenShift answers with something that pods cannot do without.
-const SERVED_ANNOTATIONS: [&str; 2] = [".openshift.io/serving-cert-secret-name", ".openshift.io/inject-cabundle"];
 const OWN_ROLES: [&str; 7] = [
     "system:image-*",
     "system:openshift:*",
@@ -45,8 +54,16 @@ pub struct Conversion {
     pub ingress_domain: Option<String>,
     /// The class of each Ingress, if not the cluster's default.
     pub ingress_class: Option<String>,
+    /// What serves that class, if its IngressClass does not say or cannot be read.
+    pub ingress_controller: Option<IngressController>,
+    /// Whether ingress-nginx runs with `--enable-ssl-passthrough`, which no object shows.
+    pub ssl_passthrough: bool,
     /// `NAMESPACE/NAME` or `NAMESPACE/NAME/LISTENER`. With it, Routes become HTTPRoutes.
     pub gateway: Option<String>,
+    /// The Gateway's listener for passthrough Routes, if not the one on port 443 or the Gateway cannot be read.
+    pub passthrough_listener: Option<String>,
+    /// The cert-manager issuer of serving certificates: a ClusterIssuer's name, or `KIND[.GROUP]/NAME`.
+    pub certificate_issuer: Option<String>,
     /// Images, by `NAMESPACE/STREAM:TAG` or `STREAM:TAG`.
     pub image_streams: BTreeMap<String, String>,
 }
@@ -54,7 +71,10 @@ pub struct Conversion {
 /// One conversion under way.
 struct Context<'a> {
     settings: &'a Conversion,
+    discovered: &'a Discovered,
     namespace: &'a str,
+    objects: &'a [Value],
+    builds: Vec<builds::Build>,
     /// All objects, and the live Services that Routes point at, by kind, namespace and name.
     known: HashMap<[String; 3], &'a Value>,
     /// The number of each named container port, unless pods disagree.
@@ -81,8 +101,19 @@ impl Conversion {
     /// Converts objects for `namespace`. `services` are live ones that Routes may point at.
     /// A refusal names every object and field that stands in the way.
     pub fn convert(&self, objects: Vec<Value>, namespace: &str, services: Vec<Value>) -> Result<Adapted, Fault> {
+        self.convert_with(objects, namespace, services, &Discovered::default())
+    }
+
+    pub(crate) fn convert_with(
+        &self,
+        objects: Vec<Value>,
+        namespace: &str,
+        services: Vec<Value>,
+        discovered: &Discovered,
+    ) -> Result<Adapted, Fault> {
         let is_consulted = |object: &&Value| {
-            ["Service", "ImageStream", "ImageStreamTag", "DeploymentConfig"].contains(&text(&object["kind"]))
+            ["Service", "Secret", "ConfigMap", "ImageStream", "ImageStreamTag", "DeploymentConfig"]
+                .contains(&text(&object["kind"]))
         };
         let known = objects
             .iter()
@@ -100,7 +131,16 @@ impl Conversion {
                 .and_modify(|known| *known = number.filter(|_| *known == number))
                 .or_insert(number);
         }
-        let mut context = Context { settings: self, namespace, known, port_numbers, adapted: Adapted::default() };
+        let mut context = Context {
+            settings: self,
+            discovered,
+            namespace,
+            objects: &objects,
+            builds: builds::Build::all_in(&objects, namespace),
+            known,
+            port_numbers,
+            adapted: Adapted::default(),
+        };
         let mistakes =
             objects.iter().filter_map(|object| Some(format!("{}: {}", title(object), context.convert(object).err()?)));
         Fault::unless_empty(mistakes.collect())?;
@@ -116,9 +156,13 @@ impl<'a> Context<'a> {
 
     fn convert(&mut self, object: &Value) -> Result<(), String> {
         self.check_annotations(object)?;
+        if mounts::asks_for_bundle(object) {
+            return self.leave_out_bundle(object).map_err(|cause| format!("annotation inject-cabundle: {cause}"));
+        }
         let own_group = group(object).strip_suffix(".openshift.io").filter(|group| OWN_GROUPS.contains(group));
         let converted = match (own_group, text(&object["kind"])) {
             (Some("route"), "Route") => return self.route(object),
+            (Some("build"), "BuildConfig") => return self.leave_out_build(object),
             (Some("apps"), "DeploymentConfig") => self.deployment(&self.with_images(object)?)?,
             (Some("project"), "Project" | "ProjectRequest") => project_as(object, "v1", "Namespace"),
             (Some("image"), "ImageStream" | "ImageStreamTag") => {
@@ -132,14 +176,16 @@ impl<'a> Context<'a> {
         if role["kind"] == "ClusterRole" && broker_core::matches_any(&OWN_ROLES, text(&role["name"])) {
             return Err(format!("roleRef: only OpenShift has the role {}", text(&role["name"])));
         }
+        let converted = self.with_certificates(converted);
         self.adapted.objects.push(converted);
         Ok(())
     }
 
     fn check_annotations(&mut self, object: &Value) -> Result<(), String> {
         for (annotation, _) in entries(&object["metadata"]["annotations"]) {
-            if SERVED_ANNOTATIONS.iter().any(|ending| annotation.ends_with(ending)) {
-                return Err(format!("annotation {annotation}: nothing on Kubernetes supplies that certificate"));
+            if annotation.ends_with(certificates::SERVING) {
+                self.serving_certificate(object, annotation)
+                    .map_err(|cause| format!("annotation {annotation}: {cause}"))?;
             }
             if annotation.starts_with("serviceaccounts.openshift.io/oauth-") {
                 self.adapted.note(object, "Kubernetes has no OAuth server to sign in with");

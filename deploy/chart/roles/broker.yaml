@@ -11,6 +11,9 @@ rules:
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [edit], verbs: [bind, get]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, delete, deletecollection, list]}
+  # What can serve a template's passthrough and reencrypt Routes. Without these, the section `cluster` must say.
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [get]}
   # Bearer tokens and the user check.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}

@@ -2,6 +2,7 @@
 
 mod access;
 mod console;
+mod conversion;
 mod corpus;
 #[cfg(feature = "etcd")]
 mod damage;

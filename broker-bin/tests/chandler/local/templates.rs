@@ -109,6 +109,23 @@ fn with_a_gateway_a_route_keeps_its_weights() {
 }
 
 #[test]
+fn flags_name_the_controller_the_listener_and_the_issuer() {
+    let mut service = service();
+    service["metadata"]["annotations"] = json!({"service.beta.openshift.io/serving-cert-secret-name": "tls"});
+    let objects = json!([service, route(json!({"tls": {"termination": "passthrough"}}))]);
+    let with = |flags: &[&str]| convert(objects.clone(), &[&["--certificate-issuer", "Issuer/own"], flags].concat());
+
+    with(&["--ingress-controller", "ingress-nginx"]).fails_with("--enable-ssl-passthrough");
+    let [_, certificate, _, ingress] =
+        items(with(&["--ingress-controller", "ingress-nginx", "--ssl-passthrough"])).try_into().unwrap();
+    assert_eq!(certificate["spec"]["issuerRef"], json!({"group": "cert-manager.io", "kind": "Issuer", "name": "own"}));
+    assert_eq!(ingress["metadata"]["annotations"]["nginx.ingress.kubernetes.io/ssl-passthrough"], "true");
+    let converted = items(with(&["--gateway", "edge/public", "--passthrough-listener", "raw"])).remove(3);
+    assert_eq!(converted["spec"]["parentRefs"][0]["sectionName"], "raw");
+    convert(objects, &["--certificate-issuer", "team/own"]).fails_with("ClusterIssuer/NAME");
+}
+
+#[test]
 fn legacy_roles_and_projects_keep_their_meaning() {
     let binding = json!({"roleRef": {"kind": "Role", "name": "edit"}, "userNames": ["system:serviceaccount:a:b"], "subjects": [{"kind": "User", "name": "ignored"}]});
     let objects = json!([
@@ -140,7 +157,7 @@ fn all_that_cannot_be_converted_is_named_at_once() {
         route(json!({"tls": {"termination": "passthrough"}})),
         object("v1", "BuildConfig", "app", json!({}))
     ]);
-    let refused = convert(objects, &[]).fails_with("BuildConfig app: kind");
+    let refused = convert(objects, &[]).fails_with("BuildConfig app: spec.output.to");
     for cause in [
         "DeploymentConfig hooked: spec.strategy.recreateParams.mid",
         "Route web: spec.tls.termination",
