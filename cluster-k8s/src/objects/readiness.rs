@@ -7,7 +7,7 @@ use format_json::{is_blank, items, text};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Objects, Reference, Report, group, kstatus, shapes::group_of};
+use super::{Objects, Reference, Report, acceptance, group, kstatus, shapes::group_of};
 
 const WAIT_ANNOTATION: &str = "template.alpha.openshift.io/wait-for-ready";
 /// Most things are ready before anyone wonders why they are not.
@@ -97,6 +97,7 @@ pub(super) fn readiness(object: &Value, has_status: bool) -> Readiness {
         ("route.openshift.io", "Route") if is_blank(&spec["host"]) && is_blank(&status["ingress"]) => {
             Waiting("it has no host yet".to_owned())
         }
+        (_, kind) if acceptance::KINDS.contains(&kind) => acceptance::obstacle(object).map_or(Ready, Waiting),
         (group, _) if kstatus::is_custom(group) => kstatus::readiness(object, has_status),
         _ => Ready,
     }
@@ -140,8 +141,10 @@ impl Objects {
         until: impl Future<Output = String>,
         report: Report<'_>,
     ) -> Result<(), Fault> {
-        let is_waited_for =
-            |it: &&Reference| WAITED_KINDS.contains(&it.kind.as_str()) || kstatus::is_custom(group_of(&it.api_version));
+        let is_waited_for = |it: &&Reference| {
+            let kind = it.kind.as_str();
+            WAITED_KINDS.contains(&kind) || acceptance::KINDS.contains(&kind) || kstatus::is_custom(group_of(&it.api_version))
+        };
         let mut waiting: Vec<_> = references.iter().filter(is_waited_for).collect();
         let (started, mut until, mut shown) = (Instant::now(), pin!(until), String::new());
         loop {
