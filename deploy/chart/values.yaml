@@ -10,7 +10,7 @@ image:
 
 broker:
   enabled: true
-  # The configuration file (docs/configuration.md). The chart adds its namespace, certificate, login and templates.
+  # The configuration file (docs/configuration.md). The chart adds its namespace, certificate, login, templates and definitions.
   config:
     registry: []
     dao:
@@ -26,6 +26,10 @@ broker:
     #   image_streams: {"app:latest": "registry.example/app:1"}
   # OpenShift Templates to offer, by name: --set-file broker.templates.NAME=FILE
   templates: {}
+  # Service definitions to offer: each one's files by name, such as {queue: {service.yaml: TEXT}}.
+  definitions: {}
+  # The image that runs Helm, which definitions of charts need (docs/charts.md).
+  helmRunner: ""
   login:
     # A Secret with username and password. Without one, the chart makes a password and keeps it.
     existingSecret: ""

@@ -39,6 +39,11 @@ impl Broker {
         let Some(record) =
             stored.map(|stored| stored.value).filter(|record| caller.account.sees_records_of(&record.owner))
         else {
+            if let Some(token) = token.filter(|token| is_delete_token(token))
+                && let Some(report) = self.records.parting_report(&key, token).await?
+            {
+                return Ok(report);
+            }
             let was_deleted = match token {
                 Some(token) => is_delete_token(token),
                 None => self.records.was_removed(&key).await?,
@@ -71,6 +76,7 @@ impl Broker {
                 instance_usable: None,
                 update_repeatable: None,
                 reason: None,
+                noteworthy: false,
                 log,
             });
         };

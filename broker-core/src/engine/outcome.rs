@@ -37,7 +37,8 @@ impl Verdict {
                 Some(Failure { cause, log, never_started, reason, ..Failure::default() }),
             ),
         };
-        let mut verdict = Self { action, results, failure, remark: None };
+        let remark = results.remark.as_ref().map(|remark| format!("{}; {remark}", completed(action)));
+        let mut verdict = Self { action, results, failure, remark };
         if let Some(mistake) = verdict.results.not_kept.take() {
             verdict.not_kept(mistake);
         }
@@ -54,7 +55,10 @@ impl Verdict {
     pub(super) fn not_kept(&mut self, mistake: String) {
         match &mut self.failure {
             Some(failure) => failure.cause = format!("{}; and {mistake}", shorten_to(&failure.cause, 1000)),
-            None if self.action.deletes() => self.remark = Some(format!("{}, but {mistake}", completed(self.action))),
+            None if self.action.deletes() => {
+                let said = self.remark.take().unwrap_or_else(|| completed(self.action));
+                self.remark = Some(format!("{said}, but {mistake}"));
+            }
             None => self.failure = Some(Failure::new(mistake)),
         }
     }
@@ -68,7 +72,8 @@ impl Verdict {
         let Failure { cause, log, never_started, reason, .. } =
             self.failure.clone().unwrap_or_else(|| Failure::new(remark()));
         let (description, log) = (shorten(&cause), end_of_log(&log));
-        Ending { succeeded: self.failure.is_none(), description, log, never_started, reason, at: Timestamp::now() }
+        let (succeeded, noteworthy) = (self.failure.is_none(), self.failure.is_none() && self.remark.is_some());
+        Ending { succeeded, description, log, never_started, reason, noteworthy, at: Timestamp::now() }
     }
 }
 

@@ -48,6 +48,7 @@ pub(crate) fn fail_waiting<T>(record: &mut Record<T>, may_have_run: impl Fn(&Ope
             log: String::new(),
             never_started: false,
             reason: None,
+            noteworthy: false,
             at,
         });
         (operation.change, operation.progress) = (None, None);

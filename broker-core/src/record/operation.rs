@@ -43,6 +43,9 @@ pub(crate) struct Ending {
     pub(crate) never_started: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<FailureReason>,
+    /// Whether the description of a success says more than the usual words.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) noteworthy: bool,
     pub(crate) at: Timestamp,
 }
 
@@ -90,6 +93,7 @@ impl Operation {
             }),
             update_repeatable: failure.filter(|_| self.action == Action::Update).map(|_| true),
             reason: failure.and_then(|failure| failure.reason),
+            noteworthy: self.ending.as_ref().is_some_and(|ending| ending.noteworthy),
             log: failure.map_or(&self.log, |failure| &failure.log).clone(),
         }
     }

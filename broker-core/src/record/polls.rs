@@ -12,6 +12,7 @@ use std::{
 };
 
 use quick_cache::sync::Cache;
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
 use super::{Operation, Record, Records, Status, Subject, keys};
@@ -77,7 +78,13 @@ fn list_of(digest: &str) -> String {
     format!("{}{}", keys::DELETED, &digest[..2])
 }
 
-fn removals(list: Option<Plain>) -> Result<Vec<String>, Fault> {
+/// The list for a delete's report, and its name there.
+fn reports_of(key: &str, token: &str) -> (String, String) {
+    let digest = ids::digest(format!("{key}\n{token}"));
+    (format!("{}reports-{}", keys::DELETED, &digest[..1]), digest)
+}
+
+fn listed<T: DeserializeOwned>(list: Option<Plain>) -> Result<Vec<T>, Fault> {
     list.map_or(Ok(Vec::new()), |list| Ok(list.parse()?.value))
 }
 
@@ -104,19 +111,39 @@ impl Records {
     /// Whether a record of this key is among the last few thousand that an operation removed.
     pub(crate) async fn was_removed(&self, key: &str) -> Result<bool, Fault> {
         let digest = ids::digest(key);
-        Ok(removals(self.vault.get_intact(&list_of(&digest)).await?.0)?.contains(&digest))
+        Ok(listed::<String>(self.vault.get_intact(&list_of(&digest)).await?.0)?.contains(&digest))
     }
 
     pub(super) async fn note_removal(&self, key: &str) -> Result<(), Fault> {
         let digest = ids::digest(key);
-        let list_key = list_of(&digest);
+        self.put_in_front(&list_of(&digest), digest).await
+    }
+
+    /// What a delete had to say of a record that is gone. Only its own token, which cannot be guessed, finds that.
+    pub(crate) async fn parting_report(&self, key: &str, token: &str) -> Result<Option<LastOperation>, Fault> {
+        let (list_key, digest) = reports_of(key, token);
+        let reports: Vec<(String, LastOperation)> = listed(self.vault.get_intact(&list_key).await?.0)?;
+        Ok(reports.into_iter().find(|(of, _)| *of == digest).map(|(_, report)| report))
+    }
+
+    pub(super) async fn keep_parting_report<T>(&self, key: &str, record: &Record<T>) -> Result<(), Fault> {
+        let last = record.operations.last().map(|operation| (operation.token(), operation.report()));
+        let Some((token, report)) = last.filter(|(_, report)| report.noteworthy) else { return Ok(()) };
+        let (list_key, digest) = reports_of(key, &token);
+        self.put_in_front(&list_key, (digest, report)).await
+    }
+
+    async fn put_in_front<T>(&self, list_key: &str, item: T) -> Result<(), Fault>
+    where
+        T: Clone + PartialEq + Serialize + DeserializeOwned + Sync,
+    {
         loop {
-            let (list, version) = self.vault.get_intact(&list_key).await?;
-            let mut list = removals(list)?;
-            list.retain(|other| *other != digest);
+            let (list, version) = self.vault.get_intact(list_key).await?;
+            let mut list: Vec<T> = listed(list)?;
+            list.retain(|other| *other != item);
             list.truncate(REMOVALS_IN_A_LIST - 1);
-            list.insert(0, digest.clone());
-            if unless_raced(self.vault.put(&list_key, &list, false, version).await)?.is_some() {
+            list.insert(0, item.clone());
+            if unless_raced(self.vault.put(list_key, &list, false, version).await)?.is_some() {
                 return Ok(());
             }
         }

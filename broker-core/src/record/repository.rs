@@ -88,6 +88,7 @@ impl Records {
         };
         if record.status == Status::Deleted {
             self.note_removal(&key).await?;
+            self.keep_parting_report(&key, record).await?;
         }
         outwait(self.leases.end_before_removal(record)).await;
         self.vault.store().delete(&key, &stored.version).await?;

@@ -159,6 +159,7 @@ impl Client {
             instance_usable: body["instance_usable"].as_bool(),
             update_repeatable: body["update_repeatable"].as_bool(),
             reason: serde_json::from_value(body["reason"].clone()).unwrap_or_default(),
+            noteworthy: body["noteworthy"] == true,
             log: text(&body["log"]).unwrap_or_default(),
         };
         Ok(Poll { report, retry_after: response.retry_after() })

@@ -113,6 +113,9 @@ pub struct LastOperation {
     /// Chandler's extension: why it failed, where a program can act on that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<FailureReason>,
+    /// Chandler's extension: whether the description of a success tells the user something, such as what stays.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub noteworthy: bool,
     /// Chandler's extension: the end of a running or failed run's output, redacted.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,

@@ -38,6 +38,7 @@ impl BrokerShop {
                 state.health = Health::Ready;
             }
         }
+        let remark = if remark.is_empty() { state.message.clone() } else { remark };
         Ok(if state.health == Health::Ready { OrderState::done(effect, remark) } else { state })
     }
 
@@ -52,6 +53,7 @@ impl BrokerShop {
         if let Some(failure) = pending.failure() {
             return Ok(failure);
         }
+        let mut remark = String::new();
         match self.client().await?.poll(&note.target(), pending.token.as_deref()).await {
             Ok(poll) if poll.report.state == State::InProgress => {
                 return Ok(OrderState {
@@ -65,6 +67,7 @@ impl BrokerShop {
                 return Ok(outcome(note));
             }
             Ok(poll) if poll.report.state == State::Failed => return Ok(failed(poll.report.description)),
+            Ok(poll) if poll.report.noteworthy => remark = poll.report.description,
             Ok(_) => {}
             Err(error) if error.has_status(410) && action.deletes() => {}
             Err(error) if error.is_unknown_operation() && action.deletes() => {
@@ -85,7 +88,7 @@ impl BrokerShop {
             }
             _ => self.conclude(note, pending)?,
         }
-        Ok(outcome(note))
+        Ok(note.pending.as_ref().and_then(Pending::failure).unwrap_or(OrderState::new(Health::Ready, remark)))
     }
 }
 

@@ -27,6 +27,7 @@ reasons! {
     Abandoned,
     AdoptionRefused,
     BindCallFailed,
+    BrokerRemark,
     Binding,
     BindingRequestInFlight,
     BrokerInUse,

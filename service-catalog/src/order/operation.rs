@@ -114,7 +114,13 @@ impl<S: Spec + Default, D: Default + Serialize> Work<'_, S, Tracked<D>> {
             let poll = call.client.poll(&call.target, self.status.last_operation.as_deref()).await;
             let age = Duration::try_from(Timestamp::now().duration_since(started)).unwrap_or_default();
             let poll = match poll {
-                Ok(poll) if poll.report.state == State::Succeeded => break Polled::Succeeded,
+                Ok(poll) if poll.report.state == State::Succeeded => {
+                    if poll.report.noteworthy {
+                        let remark = self.redactor.redact(&poll.report.description);
+                        self.tell(false, Reason::BrokerRemark, &remark);
+                    }
+                    break Polled::Succeeded;
+                }
                 Ok(poll) if poll.report.state == State::Failed => {
                     let description = self.redactor.redact(&poll.report.description);
                     self.pause(call, poll.retry_after);

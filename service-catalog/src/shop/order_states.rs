@@ -43,12 +43,10 @@ impl CatalogShop {
         if !action.deletes() && mark["isDeleted"] != true {
             return OrderState::new(Health::Failed, "it was deleted");
         }
-        if mark["isAbandoned"] != true {
-            return OrderState::done(Effect::AsAsked, "");
-        }
+        let telling = if mark["isAbandoned"] == true { Reason::Abandoned } else { Reason::BrokerRemark };
         // Only its last event tells what the broker was left with. Some who may delete may not read events.
         let events = self.events(&self.key(name).namespace.unwrap_or_default(), text(&mark["uid"])).await;
-        let last = events.unwrap_or_default().into_iter().rfind(|event| event.reason == Reason::Abandoned);
+        let last = events.unwrap_or_default().into_iter().rfind(|event| event.reason == telling);
         OrderState::done(Effect::AsAsked, last.map(|event| event.message).unwrap_or_default())
     }
 }

@@ -6,6 +6,7 @@ mod conversion;
 mod corpus;
 #[cfg(feature = "etcd")]
 mod damage;
+mod definitions;
 mod node;
 mod registry;
 pub(crate) mod replicas;

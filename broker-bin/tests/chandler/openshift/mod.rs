@@ -26,7 +26,7 @@ async fn a_template_of_a_namespace_is_provisioned_as_it_is_in_a_project() {
     kubectl(&["create", "-n", setup.home(), "-f", "-"], &sample.to_string()).ok();
 
     let broker = setup.start().await;
-    let operation = broker.begin("PUT", "db", json!({})).await;
+    let operation = broker.begin("PUT", "db", json!({"NAME": "postgresql"})).await;
     broker.succeeds("db", &operation).await;
     let project = format!("chandler-{}", crate::support::lab::operation_id(&operation));
     assert!(lab.get(&format!("/apis/project.openshift.io/v1/projects/{project}")).await.is_some());

@@ -13,10 +13,10 @@
 {{- include "chandler.account" (merge (dict "roles" $roles) $broker) }}
 
 {{- /* A source in another namespace needs the rule for its kind there. */}}
-{{- $resources := dict "template_configmap" "configmaps" "template_openshift" "templates" "local_openshift" "imagestreams" }}
+{{- $resources := dict "definition_configmap" "configmaps" "template_configmap" "configmaps" "template_openshift" "templates" "local_openshift" "imagestreams" }}
 {{- $elsewhere := dict }}
 {{- range $source := $config.registry }}
-{{- $defaults := ternary list (list "openshift") (eq $source.type "template_configmap") }}
+{{- $defaults := ternary list (list "openshift") (hasSuffix "_configmap" $source.type) }}
 {{- range $namespace := without ($source.namespaces | default $defaults) $.Release.Namespace }}
 {{- range $roles.Role }}
 {{- if has (get $resources $source.type) .resources }}

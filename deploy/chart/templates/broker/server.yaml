@@ -20,6 +20,18 @@ metadata:
     {{- include "chandler.labels" $broker | nindent 4 }}
 data: {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- range $name, $files := .Values.broker.definitions }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: chandler-definition-{{ $name }}
+  namespace: {{ quote $.Release.Namespace }}
+  labels:
+    chandler.io/definition: "true"
+    {{- include "chandler.labels" $broker | nindent 4 }}
+data: {{- toYaml $files | nindent 2 }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -46,6 +58,6 @@ spec:
   "readiness" "/readyz"
   "volumes" $volumes
   "volumeMounts" $mounts
-  "podAnnotations" (dict "chandler.io/configuration" (print $config (toJson .Values.broker.templates) | sha256sum))
+  "podAnnotations" (dict "chandler.io/configuration" (print $config (toJson .Values.broker.templates) (toJson .Values.broker.definitions) | sha256sum))
 ) $broker) }}
 {{- end }}

@@ -4,6 +4,7 @@ mod authoring;
 mod canary;
 mod charts;
 mod contract;
+mod definitions;
 mod examples;
 #[cfg(feature = "etcd")]
 mod faults;
