@@ -86,7 +86,15 @@ fn history(mut past: Vec<PastOperation>, owner: &str) -> (Status, Vec<Operation>
     let is_unmade = past.first().is_some_and(|first| first.action.creates() && !first.succeeded);
     let operation = |PastOperation { id, action, succeeded, description }| {
         let at = Timestamp::now();
-        let ending = Ending { succeeded, description, log: String::new(), never_started: false, reason: None, noteworthy: false, at };
+        let ending = Ending {
+            succeeded,
+            description,
+            log: String::new(),
+            never_started: false,
+            reason: None,
+            noteworthy: false,
+            at,
+        };
         Operation { ending: Some(ending), cleaned: true, ..Operation::new(id, action, owner.to_owned(), at) }
     };
     (if is_unmade { Status::Failed } else { Status::Ready }, past.into_iter().map(operation).collect())

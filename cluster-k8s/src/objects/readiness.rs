@@ -143,7 +143,9 @@ impl Objects {
     ) -> Result<(), Fault> {
         let is_waited_for = |it: &&Reference| {
             let kind = it.kind.as_str();
-            WAITED_KINDS.contains(&kind) || acceptance::KINDS.contains(&kind) || kstatus::is_custom(group_of(&it.api_version))
+            WAITED_KINDS.contains(&kind)
+                || acceptance::KINDS.contains(&kind)
+                || kstatus::is_custom(group_of(&it.api_version))
         };
         let mut waiting: Vec<_> = references.iter().filter(is_waited_for).collect();
         let (started, mut until, mut shown) = (Instant::now(), pin!(until), String::new());

@@ -24,7 +24,8 @@ fn in_folder(setup: Setup, files: &[(&str, Value)]) -> Setup {
 #[tokio::test]
 async fn the_starter_is_tested_pushed_and_served_from_a_registry_and_a_config_map() {
     let lab = Lab::new();
-    let (setup, team, repository) = (lab.admit(Setup::new()).await, lab.namespace("team").await, unique("definitions/token"));
+    let (setup, team, repository) =
+        (lab.admit(Setup::new()).await, lab.namespace("team").await, unique("definitions/token"));
     let folder = setup.path("token");
     let bundle = |arguments: &[&str]| run(chandler().arg("bundle").args(arguments).arg(&folder)).ok();
     bundle(&["init", "--kind", "manifests"]);
@@ -34,7 +35,8 @@ async fn the_starter_is_tested_pushed_and_served_from_a_registry_and_a_config_ma
     bundle(&["push", &format!("{}/{repository}", registry::LAB)]);
     kubectl(&["create", "configmap", "token", "-n", setup.home(), "--from-file", folder.to_str().unwrap()], "").ok();
     kubectl(&["label", "configmap", "token", "-n", setup.home(), "chandler.io/definition=true"], "").ok();
-    let pushed = json!({"type": "apiv2", "name": "pushed", "url": registry::LAB, "white_list": [format!("^{repository}$")]});
+    let pushed =
+        json!({"type": "apiv2", "name": "pushed", "url": registry::LAB, "white_list": [format!("^{repository}$")]});
     let sources = json!([pushed, {"type": "definition_configmap", "name": "mapped"}]);
     let server = setup.with(json!({"registry": sources, "broker": {"auto_escalate": true}})).start().await;
 
@@ -60,7 +62,8 @@ async fn with_operator(lab: &Lab, more: Value) -> (Setup, String) {
     kind["spec"]["versions"][0]["subresources"] = json!({"status": {}});
     install(&kind);
     let rules = json!([{"apiGroups": [group, ""], "resources": ["queues", "secrets"], "verbs": ["*"]}]);
-    lab.create("/apis/rbac.authorization.k8s.io/v1/clusterroles", json!({"metadata": {"name": role}, "rules": rules})).await;
+    lab.create("/apis/rbac.authorization.k8s.io/v1/clusterroles", json!({"metadata": {"name": role}, "rules": rules}))
+        .await;
     lab.let_bind(&setup, &role).await;
     let mut service = json!({
         "name": "queue", "description": "A queue", "manifests": ["queue.yaml"],
@@ -84,9 +87,13 @@ async fn report(lab: &Lab, version: &str, team: &str, status: Value) -> String {
 async fn an_operators_resource_is_ready_when_its_conditions_say_so_through_a_restart() {
     let lab = Lab::new();
     let secret = json!({"kind": "Secret", "name": "${.instance.name}-main-login"});
-    let more = json!({"objects": {"secret": secret}, "credentials": {"uri": "amqp://app:${.objects.secret.data.password}@q"}});
+    let more =
+        json!({"objects": {"secret": secret}, "credentials": {"uri": "amqp://app:${.objects.secret.data.password}@q"}});
     let ((setup, version), team) = (with_operator(&lab, more).await, lab.namespace("team").await);
-    let (server, condition) = (setup.start().await, |kind, status| json!({"conditions": [{"type": kind, "status": status, "message": "no disk"}]}));
+    let (server, condition) = (
+        setup.start().await,
+        |kind, status| json!({"conditions": [{"type": kind, "status": status, "message": "no disk"}]}),
+    );
     let operation = server.within(&team).begin("PUT", "a", json!({})).await;
     server.wait_for_progress("a", &operation, "its operator has not reported").await;
     report(&lab, &version, &team, condition("Stalled", "True")).await;
@@ -100,7 +107,8 @@ async fn an_operators_resource_is_ready_when_its_conditions_say_so_through_a_res
     let (server, name) = (setup.start().await, report(&lab, &version, &team, condition("Ready", "True")).await);
     server.wait_for_progress("b", &operation, &format!("Secret {name}-login does not exist")).await;
     let secrets = format!("/api/v1/namespaces/{team}/secrets");
-    lab.create(&secrets, json!({"metadata": {"name": format!("{name}-login")}, "stringData": {"password": "a/b"}})).await;
+    lab.create(&secrets, json!({"metadata": {"name": format!("{name}-login")}, "stringData": {"password": "a/b"}}))
+        .await;
     server.succeeds("b", &operation).await;
     assert_eq!(server.put("b/app", json!({})).await.is(201)["credentials"], json!({"uri": "amqp://app:a%2Fb@q"}));
 
@@ -116,7 +124,8 @@ async fn a_definitions_health_takes_the_place_of_the_conventions() {
     let server = setup.start().await;
     let operation = server.within(&team).begin("PUT", "a", json!({})).await;
     server.wait_for_progress("a", &operation, "is not \"Running\"").await;
-    report(&lab, &version, &team, json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]})).await;
+    report(&lab, &version, &team, json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}))
+        .await;
     server.succeeds("a", &operation).await;
     server.put("a/app", json!({})).await.refuses(400, "bind");
 }
@@ -129,7 +138,8 @@ async fn two_instances_of_a_template_with_one_default_name_share_a_namespace() {
         {"name": "SIZE", "value": "1"},
         {"name": "PASSWORD", "generate": "expression", "from": "[a-z]{20}"},
     ]);
-    let secret = object("v1", "Secret", "${NAME}", json!({"stringData": {"password": "${PASSWORD}", "size": "${SIZE}"}}));
+    let secret =
+        object("v1", "Secret", "${NAME}", json!({"stringData": {"password": "${PASSWORD}", "size": "${SIZE}"}}));
     let service = json!({
         "name": "db", "description": "A database", "template": {"file": "template.yaml"},
         "parameters": [{"name": "size", "type": "int", "default": 2}],

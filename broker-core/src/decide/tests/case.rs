@@ -102,7 +102,8 @@ impl<T> Record<T> {
     pub(super) fn after(self, action: Action, succeeded: bool) -> Self {
         let mut record = self.during(action);
         let (description, log) = Default::default();
-        let ending = Ending { succeeded, description, log, never_started: false, reason: None, noteworthy: false, at: NOW };
+        let ending =
+            Ending { succeeded, description, log, never_started: false, reason: None, noteworthy: false, at: NOW };
         record.operations.last_mut().unwrap().ending = Some(ending);
         record.status = record.status_after(action, succeeded);
         record

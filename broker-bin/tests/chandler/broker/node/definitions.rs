@@ -47,7 +47,8 @@ async fn an_unchanged_chart_gives_a_database_that_keeps_its_password_and_its_dat
     broker.delete("a/b").await.is(200);
     let operation = broker.begin("DELETE", "a", json!({})).await;
     broker.succeeds("a", &operation).await;
-    until("the instance's end", || async { broker.get("/v2/service_instances/a/last_operation").await.status == 410 }).await;
+    until("the instance's end", || async { broker.get("/v2/service_instances/a/last_operation").await.status == 410 })
+        .await;
     let report = broker.poll("a", &operation).await.is(200);
     assert_holds(&report["description"], &format!("stay, with their data: data-{release}-0"));
     assert_eq!(lab.contents(&team), [format!("persistentvolumeclaim/data-{release}-0")]);
@@ -65,7 +66,11 @@ async fn progress_names_what_helm_waits_for() {
     let operation = broker.begin("DELETE", "a", json!({})).await;
     let cause = format!("Service {release}: it is held by the finalizer example.com/hold");
     broker.wait_for_progress("a", &operation, &cause).await;
-    kubectl(&["patch", "service", &release, "-n", &team, "--type=merge", "-p", r#"{"metadata":{"finalizers":null}}"#], "").ok();
+    kubectl(
+        &["patch", "service", &release, "-n", &team, "--type=merge", "-p", r#"{"metadata":{"finalizers":null}}"#],
+        "",
+    )
+    .ok();
     broker.succeeds("a", &operation).await;
 }
 
@@ -74,9 +79,12 @@ async fn a_chart_comes_from_a_repository_with_its_sources_login_or_from_a_regist
     let lab = Lab::new();
     let (setup, team) = (lab.admit(Setup::new()).await, lab.namespace("team").await);
     let (private, public) = (ChartSource::in_repository(&setup).await, ChartSource::in_registry(&setup));
-    for (name, source, version) in [("private", &private, "1.2.0"), ("public", &public, "1.2.0"), ("absent", &public, "9.0.0")] {
+    for (name, source, version) in
+        [("private", &private, "1.2.0"), ("public", &public, "1.2.0"), ("absent", &public, "9.0.0")]
+    {
         ["1.2.0", "1.9.0"].iter().for_each(|version| source.publish(version));
-        let chart = json!({"repository": source.entry["url"], "name": "greeter", "version": version, "plain_http": true});
+        let chart =
+            json!({"repository": source.entry["url"], "name": "greeter", "version": version, "plain_http": true});
         let values = json!({"token": "${.generated.token}"});
         let definition = json!({"name": name, "description": "Greets", "chart": chart, "values": values});
         write(setup.path(&format!("definitions/{name}/service.yaml")), definition.to_string());
