@@ -2,13 +2,22 @@
 
 use std::ops::Deref;
 
-use crate::{Service, osb::Plan};
+use crate::{
+    Service, Values,
+    osb::{FieldErrors, Plan},
+};
 
 /// Pure answers that the decisions ask a service's [`Runner`](crate::Runner) for.
 pub trait Rules: Send + Sync {
     /// Why a user's text must not reach a service that [evaluates templates](Service::evaluates_templates), if it
     /// must not. The answer completes a sentence that starts with the text's name.
     fn check_text(&self, _text: &str) -> Result<(), &'static str> {
+        Ok(())
+    }
+
+    /// What is wrong with an instance's parameters that the schema of `plan` cannot say. It gets all that a provision or
+    /// an update would run with, after that schema has passed them. An update that runs nothing does not ask.
+    fn check_parameters(&self, _service: &Service, _plan: &Plan, _parameters: &Values) -> Result<(), FieldErrors> {
         Ok(())
     }
 

@@ -51,6 +51,7 @@ pub(crate) fn provision(
         passwords: service.passwords.clone(),
         context: request.context.clone(),
     };
+    service.rules.check_parameters(&service, plan, &setup.parameters)?;
     let uid = operation.id.clone();
     Ok(Record {
         id: id.to_owned(),
@@ -164,6 +165,7 @@ pub(crate) fn update(
         _ if is_settled && new == *old => return Ok(Decision::Unchanged),
         _ if is_settled && same_work(old, &new) => record.subject.setup = new,
         _ => {
+            service.rules.check_parameters(&service, plan, &new.parameters)?;
             operation.change = Some(new);
             record.push(operation);
         }
