@@ -143,7 +143,7 @@ fn control(parameter: &Parameter, known: &Known, is_secret: bool) -> Control {
 }
 
 fn hint(parameter: &Parameter, control: &Control) -> String {
-    let json =
-        (*control == Control::Json).then(|| format!("JSON {}", text(&parameter.schema["type"])).trim_end().to_owned());
+    let types: Vec<_> = parameter.types().into_iter().filter(|name| *name != "null").collect();
+    let json = (*control == Control::Json).then(|| format!("JSON {}", types.join(" or ")).trim_end().to_owned());
     json.into_iter().chain(parameter.limits()).collect::<Vec<_>>().join(" · ")
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use broker_core::{InstanceView, Schema, Service, Values, is_secret_name, osb::Plan};
 use format_form::Field as Parameter;
-use format_json::{entries, text};
+use format_json::{entries, items, text};
 use serde_json::Value;
 
 use super::{Control, Field, Form, Group, field::Known};
@@ -18,7 +18,8 @@ fn tree(schema: &Schema) -> Value {
 /// Whether an object or a list is named as a secret, or declares one inside.
 fn holds_secret(name: &str, schema: &Value) -> bool {
     let inner = || entries(&schema["properties"]).chain(entries(&schema["items"]["properties"]));
-    ["object", "array"].contains(&text(&schema["type"]))
+    let mut types = items(&schema["type"]).iter().chain([&schema["type"]]).map(text);
+    types.any(|name| ["object", "array"].contains(&name))
         && (is_secret_name(name) || inner().any(|(name, schema)| is_secret_name(name) || holds_secret(name, schema)))
 }
 

@@ -71,9 +71,13 @@ impl<'a> Field<'a> {
         items(&self.schema["enum"])
     }
 
-    /// The names of its types, as the schema has them.
+    /// The names of its types, as the schema has them. `anyOf` one type or anything at all counts as that type.
     pub fn types(&self) -> Vec<&'a str> {
-        items(&self.schema["type"]).iter().chain([&self.schema["type"]]).filter_map(Value::as_str).collect()
+        let types = match items(&self.schema["anyOf"]) {
+            [usual, Value::Object(any)] if any.is_empty() && self.schema["type"].is_null() => &usual["type"],
+            _ => &self.schema["type"],
+        };
+        items(types).iter().chain([types]).filter_map(Value::as_str).collect()
     }
 
     /// What it takes, besides null.

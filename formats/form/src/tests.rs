@@ -45,6 +45,7 @@ fn typed_text_takes_the_declared_type() {
         (json!({"type": ["string", "integer"]}), ValueType::Json, "1", Some(json!("1"))),
         (json!({"enum": ["a", 1]}), ValueType::Json, "1", Some(json!(1))),
         (json!({"enum": ["a", 1]}), ValueType::Json, "a", Some(json!("a"))),
+        (json!({"anyOf": [{"type": "boolean"}, {}]}), ValueType::Boolean, "false", Some(json!(false))),
         (json!(true), ValueType::Json, "[]", Some(json!("[]"))),
     ] {
         let found = with_field(&property, |field| (field.value_type(), field.parse(typed)));

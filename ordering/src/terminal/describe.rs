@@ -62,7 +62,7 @@ async fn item(shop: &dyn Shop, item: &Item) -> Result<String, Error> {
 fn parameter_table(schema: &Value, update_schema: &Value) -> String {
     let row = |(name, property): (&String, &Value)| {
         let kind = match items(&property["enum"]) {
-            [] => property.get("type").map(plain).unwrap_or_default(),
+            [] => format_form::Form::new(schema, &Value::Null).field(name).types().join("|"),
             choices => shortened(&choices.iter().map(plain).collect::<Vec<_>>().join("|"), 40),
         };
         let is_required = items(&schema["required"]).iter().any(|required| required == name);

@@ -97,7 +97,9 @@ fn values_in(path: &Path, schema: &Value) -> Result<Values, Error> {
         let mut values = Values::default();
         for (name, node) in tree.entries() {
             // `version: 9.60` means the text where the schema wants one.
-            let as_written = node.text().filter(|_| schema["properties"][name]["type"] == "string");
+            let wanted = &schema["properties"][name]["type"];
+            let wants_text = wanted == "string" || (*wanted == json!(["string", "null"]) && !node.is_null());
+            let as_written = node.text().filter(|_| wants_text);
             if values.insert(name.to_owned(), as_written.map_or_else(|| node.to_exact_json(), Value::from)).is_some() {
                 return Err(format_yaml::Error::at(node.line, format!("{name} is given twice")));
             }
