@@ -22,6 +22,15 @@ pub use patterns::Patterns;
 
 /// The [kind](broker_core::Service::kind) that is stored for the built-in services that run as pods.
 pub const CONTAINER: &str = "container";
+/// The annotation that says whether a Template or a chart can be bound.
+pub const BINDABLE: &str = "template.openshift.io/bindable";
+/// How the annotations that name credentials start.
+pub const EXPOSE_PREFIXES: [&str; 2] = ["template.openshift.io/expose-", "template.openshift.io/base64-expose-"];
+
+/// Whether an annotation of this name makes a credential.
+pub fn is_exposing(annotation: &str) -> bool {
+    EXPOSE_PREFIXES.iter().any(|prefix| annotation.starts_with(prefix))
+}
 
 /// The version of a service whose content has this digest. That has no order, so it goes in the build part.
 pub fn maintenance_info(revision: &str) -> MaintenanceInfo {

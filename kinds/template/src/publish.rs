@@ -8,7 +8,8 @@ use broker_core::{
     Fault, Publisher, Schema, Service, ids,
     osb::{Json, Plan},
 };
-use kind_support::maintenance_info;
+use format_json::entries;
+use kind_support::{BINDABLE, is_exposing, maintenance_info};
 use serde_json::{Value, json};
 
 use crate::{Parameter, Template};
@@ -36,6 +37,10 @@ impl Parameter {
 
 fn is_required(parameter: &Parameter) -> bool {
     parameter.required && parameter.generator.is_none()
+}
+
+fn exposes_credentials(object: &Value) -> bool {
+    entries(&object["metadata"]["annotations"]).any(|(name, _)| is_exposing(name))
 }
 
 fn properties<'a>(parameters: impl Iterator<Item = &'a Parameter>) -> Value {
@@ -124,8 +129,8 @@ impl Templates {
         let tags = annotation("tags").unwrap_or_default().split(',').map(str::trim).filter(|tag| !tag.is_empty());
         service.offering.metadata = Some(Json::from(&metadata));
         service.offering.tags = tags.map(str::to_owned).collect();
-        service.offering.bindable =
-            !annotation("template.openshift.io/bindable").is_some_and(|text| text.eq_ignore_ascii_case("false"));
+        let is_turned_off = annotation(BINDABLE).is_some_and(|text| text.eq_ignore_ascii_case("false"));
+        service.offering.bindable = !is_turned_off && template.objects.iter().any(exposes_credentials);
         service.passwords = template
             .parameters
             .iter()
@@ -134,5 +139,28 @@ impl Templates {
             .collect();
         service.payload = json!(template);
         Ok(service)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_is_bindable_if_an_object_exposes_something_and_it_is_not_turned_off() {
+        let annotated = |name: &str| json!({"kind": "Secret", "metadata": {"annotations": {name: "{.data.a}"}}});
+        let mention = json!({"kind": "ConfigMap", "data": {"template.openshift.io/expose-a": "is an annotation"}});
+        for (own, object, expected) in [
+            (json!({}), annotated("template.openshift.io/expose-a"), true),
+            (json!({}), annotated("template.openshift.io/base64-expose-a"), true),
+            (json!({BINDABLE: "False"}), annotated("template.openshift.io/expose-a"), false),
+            (json!({BINDABLE: "true"}), annotated("other"), false),
+            (json!({}), mention, false),
+        ] {
+            let metadata = json!({"name": "a", "annotations": own});
+            let file = json!({"apiVersion": "v1", "kind": "Template", "metadata": metadata, "objects": [{"kind": "Service"}, object]});
+            let service = Templates::service(file.to_string().as_bytes(), &Publisher::default()).unwrap();
+            assert_eq!(service.offering.bindable, expected, "{file}");
+        }
     }
 }

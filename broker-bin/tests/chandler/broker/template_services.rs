@@ -162,19 +162,20 @@ async fn an_update_that_fails_after_a_restart_is_still_undone() {
 #[tokio::test]
 async fn a_bind_fails_when_a_path_matches_nothing_or_nothing_is_exposed() {
     let lab = Lab::new();
-    for (annotations, cause) in [
+    for (annotations, status, cause) in [
         (
             json!({"template.openshift.io/expose-password": "{.data.pasword}"}),
+            500,
             "expose-password, a path matches nothing",
         ),
-        (json!({}), "it has no credentials"),
+        (json!({}), 400, "takes no bindings"),
     ] {
         let content = json!({"metadata": {"annotations": annotations}, "stringData": {"password": "hunter2"}});
         let setup = lab.template_broker(&template(json!([]), json!([object("v1", "Secret", "db", content)]))).await;
         let server = setup.start().await;
         let broker = server.within(&lab.namespace("team").await);
         broker.put("a", json!({})).await.is(201);
-        broker.put("a/b", json!({})).await.refuses(500, cause);
+        broker.put("a/b", json!({})).await.refuses(status, cause);
         broker.delete("a").await.is(200);
     }
 }
