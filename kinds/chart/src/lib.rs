@@ -7,6 +7,11 @@
 //! ```
 
 mod archive;
+mod bindable;
+mod coalesce;
+mod dialect;
+mod judge;
+mod names;
 #[cfg(feature = "cluster")]
 mod pods;
 #[cfg(feature = "authoring")]
@@ -15,9 +20,13 @@ mod project;
 mod properties;
 mod publish;
 mod schema;
+mod secrets;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
+pub use judge::{VALUE_RULES, judge, judge_parameters};
 #[cfg(feature = "cluster")]
 pub use pods::HelmPods;
 #[cfg(feature = "authoring")]

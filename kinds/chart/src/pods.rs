@@ -3,7 +3,10 @@
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
-use broker_core::{Downloads, During, Fault, Job, Redactor, Results, Rules, Service, Values, ids, osb::Plan};
+use broker_core::{
+    Downloads, During, Fault, Job, Redactor, Results, Rules, Service, Values, ids,
+    osb::{FieldErrors, Plan},
+};
 use client_kubernetes::create;
 use cluster_k8s::{
     Launch, PodRun, Program, ResultFiles, Sandbox,
@@ -89,6 +92,10 @@ impl HelmPods {
 }
 
 impl Rules for HelmPods {
+    fn check_parameters(&self, service: &Service, plan: &Plan, parameters: &Values) -> Result<(), FieldErrors> {
+        crate::judge_parameters(service, plan, parameters)
+    }
+
     /// The chart has gained or lost its schema.
     fn keeps_undeclared(&self, plan: &Plan, name: &str) -> bool {
         name == VALUES_PARAMETER || plan.create_schema().declares(VALUES_PARAMETER).unwrap_or(false)

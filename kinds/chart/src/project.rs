@@ -8,6 +8,7 @@ use std::{
 use authoring::{Package, ProjectKind, Starter};
 use broker_core::{Fault, Kind};
 use format_json::text;
+use kind_support::BINDABLE;
 use serde_json::Value;
 
 use crate::MEDIA_TYPE;
@@ -16,7 +17,7 @@ use authoring::{Findings, Places, Project, text_of};
 use broker_core::Publisher;
 use format_yaml::{Error, Node};
 
-use crate::Charts;
+use crate::{Charts, archive::Archive, bindable::Evidence};
 
 const PLACES: Places =
     Places { name: "name", description: "description", tags: "keywords", plan: |_| "name".to_owned() };
@@ -87,6 +88,19 @@ impl ProjectKind for ChartProject {
     }
 }
 
+fn doubt_about_binding(archive: &Archive) -> Option<String> {
+    let is_given = archive.about.as_ref().is_some_and(|about| !about["annotations"][BINDABLE].is_null());
+    match archive.evidence() {
+        _ if archive.declared_bindable().is_some() => None,
+        _ if is_given => Some(format!("the value of {BINDABLE} is ignored")),
+        (Evidence::Likely, file) => Some(format!("it is taken as bindable, since {file} may expose credentials")),
+        (Evidence::Mentioned, file) => {
+            Some(format!("it is not bindable, since {file} only mentions an expose- annotation"))
+        }
+        (Evidence::None | Evidence::Key, _) => None,
+    }
+}
+
 fn check(project: &Project, tree: &Node, findings: &mut Findings) {
     let (file, folder) = (&project.file, &project.folder);
     for values in ["values.yaml", "values.schema.json"].map(|name| folder.join(name)).iter().filter(|it| it.exists()) {
@@ -115,10 +129,18 @@ fn check(project: &Project, tree: &Node, findings: &mut Findings) {
     if findings.has_errors() {
         return;
     }
-    let publish =
-        |(_, package): (_, Vec<u8>)| Charts::default().service(&package, String::new(), &Publisher::default());
+    let publish = |(_, package): (_, Vec<u8>)| {
+        let service = Charts::default().service(&package, String::new(), &Publisher::default())?;
+        Ok((service, Archive::read(&package).map_err(Fault::permanent)?))
+    };
     match project.pack().and_then(publish) {
-        Ok(service) => findings.check_platforms(file, tree, &service, &PLACES),
+        Ok((service, archive)) => {
+            findings.check_platforms(file, tree, &service, &PLACES);
+            if let Some(doubt) = doubt_about_binding(&archive) {
+                let advice = format!("{doubt}; under annotations, set {BINDABLE} to \"true\" or \"false\"");
+                findings.warning(file, tree.mistake("annotations", advice));
+            }
+        }
         Err(problem) => findings.error(file, Error::at(1, problem.to_string())),
     }
 }

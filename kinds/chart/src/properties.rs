@@ -5,11 +5,16 @@ use test_strategies::*;
 
 use crate::Charts;
 
-type File<'a> = (&'a str, &'a [u8]);
+pub(crate) type File<'a> = (&'a str, &'a [u8]);
 
-fn package(files: &[File]) -> Vec<u8> {
+/// A chart with these files beside its `Chart.yaml`.
+pub(crate) fn package(files: &[File]) -> Vec<u8> {
+    pack(&[&[("Chart.yaml", &b"name: a\nversion: 1.0.0"[..])], files].concat())
+}
+
+pub(crate) fn pack(files: &[File]) -> Vec<u8> {
     let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
-    for (path, content) in [("Chart.yaml", &b"name: a\nversion: 1.0.0"[..])].iter().chain(files) {
+    for (path, content) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
         archive.append_data(&mut header, format!("a/{path}"), *content).unwrap();
@@ -17,7 +22,7 @@ fn package(files: &[File]) -> Vec<u8> {
     archive.into_inner().unwrap().finish().unwrap()
 }
 
-fn publish(package: &[u8]) -> Result<Service, Fault> {
+pub(crate) fn publish(package: &[u8]) -> Result<Service, Fault> {
     Charts::default().service(package, String::new(), &Publisher::default())
 }
 

@@ -36,6 +36,18 @@ async fn every_starter_and_example_is_clean_and_nothing_is_overwritten() {
 }
 
 #[tokio::test]
+async fn lint_asks_a_chart_to_say_whether_it_is_bindable_when_that_is_in_doubt() {
+    let author = Customer::new();
+    author.ok("bundle init helm --kind helm").await;
+    write(author.path("helm/templates/secret.yaml"), r#"{{ dict "template.openshift.io/expose-a" "b" | toYaml }}"#);
+    let report = author.ok("bundle lint helm").await;
+    assert_holds(&report, "templates/secret.yaml may expose credentials");
+    assert_holds(&report, "set template.openshift.io/bindable");
+    edit(&author, "helm/Chart.yaml", "version:", "annotations: {template.openshift.io/bindable: 'true'}\nversion:");
+    assert_eq!(author.ok("bundle lint helm").await, "");
+}
+
+#[tokio::test]
 async fn lint_names_the_file_and_line_of_what_would_be_ignored_or_refused() {
     let author = Customer::new();
     for kind in ["shell", "ansible", "template", "helm"] {
