@@ -4,8 +4,10 @@ use std::{ffi::OsStr, process::Command};
 
 use crate::shell;
 
+const SCRIPT: &str = "xtask/lab/cluster";
+
 fn cluster(arguments: &[&str]) -> Command {
-    let mut command = Command::new("xtask/lab/cluster");
+    let mut command = Command::new(SCRIPT);
     command.args(arguments);
     command
 }
@@ -14,6 +16,13 @@ fn cluster(arguments: &[&str]) -> Command {
 pub(crate) fn install() -> anyhow::Result<()> {
     shell::run(&mut cluster(&["install"]))?;
     shell::run(&mut cluster(&["check"]))
+}
+
+/// A command that finds the lab's tools on its path, in any folder. It needs no cluster.
+pub(crate) fn with_tools(program: impl AsRef<OsStr>) -> anyhow::Result<Command> {
+    let mut command = Command::new(std::path::absolute(SCRIPT)?);
+    command.arg("with-tools").arg(program);
+    Ok(command)
 }
 
 /// A running cluster, which is taken down when this is dropped.

@@ -2,7 +2,8 @@
 //!
 //! A test's path says what it needs. In the program's own tests, a first module in [`CLUSTERS`] gets a fresh cluster and
 //! `node` needs pods to run. In any crate, `browser` needs Chromium and `corpus` reads `$CHANDLER_CORPUS`.
-//! A test target or first module called `etcd` or `postgres` starts that server.
+//! A test target or first module called `etcd` or `postgres` starts that server. A test target called `helm` runs
+//! with the lab's tools.
 
 use std::{path::Path, process::Command};
 
@@ -107,6 +108,12 @@ impl Report {
             self.run_in_cluster(&built.path, name, own)?;
         }
         let mut command = Command::new(&built.path);
+        if built.name == "helm" {
+            match lab {
+                Ok(()) => command = lab::with_tools(&built.path)?,
+                Err(why) => self.left_out.push(format!("{} tests in `helm`: {why}", tests.drain(..).count())),
+            }
+        }
         command.current_dir(&built.folder);
         self.run_tests(&built.name, command, &tests);
         Ok(())
