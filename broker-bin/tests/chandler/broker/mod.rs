@@ -1,6 +1,7 @@
 //! The broker, against a real API server, etcd and registry.
 
 mod access;
+mod chart_values;
 mod console;
 mod corpus;
 #[cfg(feature = "etcd")]

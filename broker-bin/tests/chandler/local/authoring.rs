@@ -40,7 +40,7 @@ async fn lint_asks_a_chart_to_say_whether_it_is_bindable_when_that_is_in_doubt()
     let author = Customer::new();
     author.ok("bundle init helm --kind helm").await;
     write(author.path("helm/templates/secret.yaml"), r#"{{ dict "template.openshift.io/expose-a" "b" | toYaml }}"#);
-    let report = author.ok("bundle lint helm").await;
+    let report = author.fails("bundle lint helm", 1, "to mend").await.stdout;
     assert_holds(&report, "templates/secret.yaml may expose credentials");
     assert_holds(&report, "set template.openshift.io/bindable");
     edit(&author, "helm/Chart.yaml", "version:", "annotations: {template.openshift.io/bindable: 'true'}\nversion:");

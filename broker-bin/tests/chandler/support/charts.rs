@@ -49,6 +49,10 @@ impl ChartSource {
         run(Command::new("helm").args(arguments).current_dir(&self.folder)).ok()
     }
 
+    pub(crate) fn set_schema(&self, schema: &Value) {
+        std::fs::write(self.folder.join("greeter/values.schema.json"), schema.to_string()).unwrap();
+    }
+
     pub(crate) fn publish(&self, version: &str) {
         self.helm(&["package", "greeter", "--version", version]);
         match self.entry["url"].as_str().filter(|url| url.starts_with("oci:")) {
