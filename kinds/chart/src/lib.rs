@@ -8,6 +8,11 @@
 
 mod archive;
 mod definition;
+mod bindable;
+mod coalesce;
+mod dialect;
+mod judge;
+mod names;
 #[cfg(feature = "cluster")]
 mod pods;
 #[cfg(feature = "authoring")]
@@ -16,10 +21,14 @@ mod project;
 mod properties;
 mod publish;
 mod schema;
+mod secrets;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
 pub use definition::{DefinedCharts, PUBLISHED_CHARTS};
+pub use judge::{VALUE_RULES, judge, judge_parameters};
 #[cfg(feature = "cluster")]
 pub use pods::HelmPods;
 #[cfg(feature = "authoring")]

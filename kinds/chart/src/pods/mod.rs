@@ -6,7 +6,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use broker_core::{Downloads, During, Fault, Job, Redactor, Results, Rules, Service, Values, ids, osb::Plan};
+use broker_core::{
+    Downloads, During, Fault, Job, Redactor, Results, Rules, Service, Values, ids,
+    osb::{FieldErrors, Plan},
+};
 use client_kubernetes::create;
 use cluster_k8s::{
     Launch, PodRun, Program, REMARK_FILE, ResultFiles, Sandbox,
@@ -128,6 +131,10 @@ impl Rules for HelmPods {
     /// A chart may pass any value through `tpl`, whose `lookup` reads the cluster.
     fn check_text(&self, text: &str) -> Result<(), &'static str> {
         if text.contains("{{") { Err("cannot hold `{{`, which the chart could run as a template") } else { Ok(()) }
+    }
+
+    fn check_parameters(&self, service: &Service, plan: &Plan, parameters: &Values) -> Result<(), FieldErrors> {
+        crate::judge_parameters(service, plan, parameters)
     }
 
     /// The chart has gained or lost its schema.
