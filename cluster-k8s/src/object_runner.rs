@@ -230,7 +230,7 @@ impl Runner for ObjectRunner {
             Err(fault) if !fault.is_permanent() => Err(run
                 .until_stopped()
                 .now_or_never()
-                .map_or_else(|| fault.clone().into(), |why| Fault::permanent(format!("{why}: {fault}")))),
+                .map_or_else(|| fault.clone(), |why| Fault::permanent(format!("{why}: {fault}")))),
             result => result,
         };
         let kept = if job.binding.is_none() { state(&run.checkpoint.inventory) } else { StateChanges::default() };

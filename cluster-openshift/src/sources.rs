@@ -38,7 +38,7 @@ impl ImageStreamSource {
                     labels: image.labels,
                 }))?
             }
-            Err(fault) => Err(fault.into()),
+            Err(fault) => Err(fault),
         };
         Some(Found { origin: format!("{namespace}/{tag}"), service })
     }

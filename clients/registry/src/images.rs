@@ -75,8 +75,7 @@ pub(crate) fn scope(repository: &str) -> String {
 
 fn parse<T: DeserializeOwned>(what: &str, body: &[u8]) -> Result<T, Fault> {
     // A proxy's error page must not take a service out of the catalog.
-    serde_json::from_slice(body)
-        .map_err(|error| broker_core::Fault::during(format_args!("reading its {what}"), error).into())
+    serde_json::from_slice(body).map_err(|error| Fault::during(format_args!("reading its {what}"), error))
 }
 
 pub(crate) fn check_name(repository: &str) -> Result<(), Fault> {
@@ -169,7 +168,7 @@ async fn by_digest(session: &Session<'_>, repository: &str, kind: &str, wanted: 
         .await?
         .success(digest)?;
     if digest_of(&body) != *digest {
-        return Err(broker_core::Fault::new(format!("what the registry sent for {digest} has another digest")).into());
+        return Err(Fault::new(format!("what the registry sent for {digest} has another digest")));
     }
     Ok(body)
 }

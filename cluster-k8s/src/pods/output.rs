@@ -89,7 +89,7 @@ impl PodRun<'_> {
             }
             exit
         };
-        Ok(in_background(unpack).await?)
+        in_background(unpack).await
     }
 
     /// Adds the end of the log to `exit`, if it can be had.

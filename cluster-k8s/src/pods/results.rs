@@ -48,7 +48,7 @@ impl PodRun<'_> {
             self.read_log(&mut exit).await;
         }
         let redactor = self.redactor().await?;
-        Ok(in_background(move || kind_support::conclude(&job, &exit, || redactor)).await?)
+        in_background(move || kind_support::conclude(&job, &exit, || redactor)).await
     }
 
     /// Does what is left to the broker after an instance's pod has ended well.

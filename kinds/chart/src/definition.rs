@@ -10,16 +10,16 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use broker_core::{Downloads, During, Fault, lock};
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
-use format_json::{entries, text};
+use format_json::entries;
 use format_names::with_guess;
 use format_yaml::Node;
 use kind_support::CONTAINER;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use service_definition::{Content, Context, Files, Runnable, mistake};
 use sha2::{Digest, Sha256};
 
-use crate::{Pinned, archive::Archive};
+use crate::{Pinned, archive::Archive, names::TopLevel};
 
 /// The name under which [`HelmPods`](crate::HelmPods) looks for what fetches the charts that definitions name.
 /// No source can have it.
@@ -107,15 +107,10 @@ fn location(repository: &str, name: &str, version: &str, is_plain_http: bool) ->
 
 /// Helm ignores a value that a chart does not know, and so would hide a slip.
 fn unknown_values(context: &Context, archive: &Archive) -> Vec<String> {
-    let [about, defaults, schema] =
-        [&archive.about, &archive.defaults, &archive.schema].map(|it| it.as_ref().unwrap_or(&Value::Null));
-    let subcharts =
-        format_json::items(&about["dependencies"]).iter().flat_map(|it| [text(&it["name"]), text(&it["alias"])]);
-    let declared = entries(defaults).chain(entries(&schema["properties"])).map(|(name, _)| name.as_str());
-    let known: Vec<_> = declared.chain(subcharts).chain(["global", "fullnameOverride", "nameOverride"]).collect();
+    let TopLevel { names: known, is_open, .. } = TopLevel::of(archive);
     let given = context.values.iter().flat_map(|(_, values)| entries(values)).map(|(name, _)| name.as_str());
-    let warn = |name| with_guess(format!("its values.yaml has no {name}"), name, known.iter().copied());
-    given.filter(|name| !known.contains(name)).map(warn).collect()
+    let warn = |name| with_guess(format!("the chart has no value {name}"), name, known.iter().copied());
+    given.filter(|name| !is_open && !known.contains(name)).map(warn).collect()
 }
 
 impl DefinedCharts {

@@ -7,9 +7,9 @@
 //! ```
 
 mod archive;
-mod definition;
 mod bindable;
 mod coalesce;
+mod definition;
 mod dialect;
 mod judge;
 mod names;

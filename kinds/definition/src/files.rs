@@ -64,7 +64,8 @@ impl Files {
         for entry in archive.entries()? {
             let entry = entry?;
             if entry.header().entry_type().is_file() {
-                files.add(&entry.path()?.into_owned(), entry)?;
+                let path = entry.path()?.into_owned();
+                files.add(&path, entry)?;
             }
         }
         if archive.into_inner().limit() == 0 { Err(too_large()) } else { Ok(files) }
