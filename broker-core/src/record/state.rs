@@ -150,6 +150,8 @@ impl Records {
         let (mut entries, mut encoded) =
             (futures::stream::iter(chunks.keys()).map(read).buffered(CHUNKS_AT_ONCE), vec![]);
         while let Some(entry) = entries.try_next().await? {
+            // A store may answer without waiting, and decrypting a whole state at once would hold up every request.
+            tokio::task::yield_now().await;
             match entry {
                 Ok(entry) => match self.vault.examine(entry).await? {
                     Ok(chunk) => encoded.extend(chunk.json),
@@ -198,6 +200,7 @@ impl Records {
         let new = record.subject.state().chunks().cloned();
         let write = async {
             for batch in parts.chunks(CHUNKS_AT_ONCE) {
+                tokio::task::yield_now().await;
                 let writes = batch.iter().map(|(key, part)| self.vault.put_json(key, part, false, None));
                 match futures::future::join_all(writes).await.into_iter().find_map(Result::err) {
                     None => {}

@@ -35,11 +35,11 @@ async fn binds_that_overflow_the_state_together_all_end_and_can_be_unbound() {
 async fn a_create_that_the_broker_fails_leaves_no_process() {
     let setup = Setup::local();
     let broker = setup.start().await;
-    let script = r#"sleep 600 >/dev/null 2>&1 &
+    let script = r#"[ $action = provision ] || exit 0
+        sleep 600 >/dev/null 2>&1 &
         head -c 100000 /dev/zero | tr '\0' k >"$BUNDLE_OUTPUT/credentials/key""#;
     broker.put("a", json!({"script": script})).await.refuses(500, "larger than 96 KiB");
-    broker.delete("a").await.is(200);
-    assert_eq!(kind_bundle::processes_below(&setup.path("")), [""; 0]);
+    crate::support::until("its end", || async { kind_bundle::processes_below(&setup.path("")).is_empty() }).await;
 }
 
 #[tokio::test]

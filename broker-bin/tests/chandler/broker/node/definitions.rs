@@ -85,7 +85,7 @@ async fn a_chart_comes_from_a_repository_with_its_sources_login_or_from_a_regist
         ["1.2.0", "1.9.0"].iter().for_each(|version| source.publish(version));
         let chart =
             json!({"repository": source.entry["url"], "name": "greeter", "version": version, "plain_http": true});
-        let values = json!({"token": "${.generated.token}"});
+        let values = json!({"token": "opensesame"});
         let definition = json!({"name": name, "description": "Greets", "chart": chart, "values": values});
         write(setup.path(&format!("definitions/{name}/service.yaml")), definition.to_string());
     }
