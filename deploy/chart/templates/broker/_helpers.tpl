@@ -25,7 +25,11 @@ chandler-broker.{{ .Release.Namespace }}.svc
 {{- $broker := dict "ssl_cert" "/etc/chandler/tls/tls.crt" "ssl_cert_key" "/etc/chandler/tls/tls.key" }}
 {{- $_ := set $broker "auth" (prepend (dig "broker" "auth" list $config) $login) }}
 {{- $sources := append ($config.registry | default list) (dict "type" "template_configmap" "name" "templates") }}
+{{- $names := list }}
+{{- range $sources }}{{ $names = append $names .name }}{{ end }}
+{{- if or .Values.broker.definitions (not (has "defined" $names)) }}
 {{- $sources = append $sources (dict "type" "definition_configmap" "name" "defined" "runner" (.Values.broker.helmRunner | default "")) }}
+{{- end }}
 {{- $own := dict "broker" $broker "registry" $sources "openshift" (dict "namespace" .Release.Namespace) }}
 {{- mergeOverwrite $config $own | toYaml }}
 {{- end }}
