@@ -11,4 +11,4 @@ pub use project::{Package, Project, ProjectKind, Starter};
 #[cfg(feature = "cluster")]
 pub use rehearsal::TestNamespace;
 pub use rehearsal::{Ground, Rehearsal, Script};
-pub use starters::start;
+pub use starters::{check_start, start, write_new};
