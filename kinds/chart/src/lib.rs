@@ -7,6 +7,8 @@
 //! ```
 
 mod archive;
+#[cfg(feature = "authoring")]
+mod draft;
 #[cfg(feature = "cluster")]
 mod pods;
 #[cfg(feature = "authoring")]
@@ -18,6 +20,8 @@ mod schema;
 
 use std::collections::BTreeMap;
 
+#[cfg(feature = "authoring")]
+pub use draft::{DraftFrom, Drafted, draft};
 #[cfg(feature = "cluster")]
 pub use pods::HelmPods;
 #[cfg(feature = "authoring")]

@@ -16,6 +16,7 @@ use std::{
 use anyhow::Context;
 use authoring::Project;
 use clap::builder::PossibleValuesParser;
+use kind_chart::DraftFrom;
 
 use crate::kinds::PROJECTS;
 
@@ -33,6 +34,15 @@ pub(crate) enum Command {
         /// The service's name [default: the folder's]
         #[arg(long)]
         name: Option<String>,
+        /// Draft a service definition for this chart, with `helm`: a folder, a package, oci://HOST/PATH/NAME or https://REPOSITORY/NAME
+        #[arg(long, value_name = "CHART", conflicts_with = "kind")]
+        from: Option<String>,
+        /// The chart's version [default: the newest release]
+        #[arg(long, requires = "from")]
+        version: Option<String>,
+        /// Reach the chart's registry without TLS
+        #[arg(long, requires = "from")]
+        plain_http: bool,
     },
     /// Find what a broker or a platform would refuse, and what would be ignored
     Lint {
@@ -50,7 +60,10 @@ pub(crate) enum Command {
 
 pub(crate) fn run(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Init { folder, kind, name } => init(&folder, &kind, name),
+        Command::Init { folder, name, from: Some(chart), version, plain_http, .. } => {
+            draft(&folder, name, DraftFrom { chart: &chart, version: version.as_deref(), plain_http })
+        }
+        Command::Init { folder, kind, name, .. } => init(&folder, &kind, name),
         Command::Lint { paths } => lint(&paths),
         Command::Test(arguments) => crate::block_on(test::run(*arguments)),
         Command::Push(arguments) => crate::block_on(push::run(arguments)),
@@ -58,9 +71,23 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
     }
 }
 
-fn init(folder: &Path, kind: &str, name: Option<String>) -> anyhow::Result<()> {
+fn service_name(folder: &Path, name: Option<String>) -> anyhow::Result<String> {
     let own_name = std::path::absolute(folder)?.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let name = name.unwrap_or(own_name.replace([' ', '_', '.'], "-").trim_matches('-').to_owned());
+    Ok(name.unwrap_or(own_name.replace([' ', '_', '.'], "-").trim_matches('-').to_owned()))
+}
+
+fn draft(folder: &Path, name: Option<String>, from: DraftFrom) -> anyhow::Result<()> {
+    let drafted = kind_chart::draft(folder, &service_name(folder, name)?, from, &PROJECTS)?;
+    for file in drafted.files {
+        writeln!(std::io::stdout(), "{}", file.display())?;
+    }
+    drafted.doubts.iter().for_each(|doubt| eprintln!("to check: {doubt}"));
+    eprintln!("\nNext, read the draft, and in that folder:\n  chandler bundle test --base HELM_RUNNER_IMAGE");
+    Ok(())
+}
+
+fn init(folder: &Path, kind: &str, name: Option<String>) -> anyhow::Result<()> {
+    let name = service_name(folder, name)?;
     let kind = PROJECTS.into_iter().find(|known| known.name() == kind).context("there is no such kind")?;
     let (test, push) = (kind.starter().test_arguments, kind.starter().push_arguments.replace("new-service", &name));
     let mut output = std::io::stdout();
