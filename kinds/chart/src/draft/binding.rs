@@ -7,7 +7,7 @@ use super::{
     endpoint::{Endpoint, Protocol},
     keys::words,
     login::Login,
-    rendering::{Place, Rendering},
+    rendering::{Place, RELEASE, Rendering},
 };
 
 /// Each part is an expression or plain text.
@@ -84,6 +84,12 @@ pub(super) fn bind(
         document.doubts.push(format!("What port {} speaks is not known, so there is no `uri`.", endpoint.port["port"]));
     }
 
+    if last.texts.keys().any(|place| last.is_in_secret(place) && place.path == "data.tls.crt") {
+        document
+            .doubts
+            .push("The chart makes a certificate. If the port speaks TLS, the credentials must say so.".to_owned());
+    }
+
     let mut credentials = Credentials { port: port(endpoint), ..Credentials::default() };
     if let Some(login) = login {
         let marker = login.password.marker();
@@ -92,6 +98,12 @@ pub(super) fn bind(
                 "no draft: with the drafted values, the chart ignores {}",
                 login.password.path.join(".")
             ));
+        }
+        let open = last.places(marker).filter(|place| place.kind != "Secret");
+        let open: Vec<_> =
+            open.map(|place| format!("{} {}", place.kind, place.name.replace(RELEASE, "NAME"))).collect();
+        if !open.is_empty() {
+            document.doubts.push(format!("The chart shows the password to whoever may read {}.", listed(open)));
         }
         let is_whole =
             |place: &&Place| last.is_in_secret(place) && last.texts.get(place).is_some_and(|it| it == marker);

@@ -44,7 +44,7 @@ const WELL_KNOWN: &[(u64, Protocol)] = &[
     (9042, store("", "cassandra", false)),
     (11211, store("", "", false)),
     (7687, store("bolt", "neo4j", false)),
-    (9200, store("http", "elastic", false)),
+    (9200, store("http", "", false)),
     (5984, store("http", "admin", false)),
     (8086, store("http", "admin", true)),
     (2379, store("http", "root", false)),
@@ -96,7 +96,7 @@ fn protocol(port: &Value) -> (usize, Protocol) {
         |word: &str| words(text(&port["name"])).iter().any(|own| own == word) || port["appProtocol"] == word;
     match WELL_KNOWN.iter().enumerate().find(|(_, (number, _))| is_at(*number)) {
         Some((rank, (_, protocol))) => (rank, *protocol),
-        None if is_at(80) || is_at(8080) || is_called("http") => (WELL_KNOWN.len(), other("http")),
+        None if [80, 8080, 9000].into_iter().any(is_at) || is_called("http") => (WELL_KNOWN.len(), other("http")),
         None if is_at(443) || is_called("https") => (WELL_KNOWN.len() + 1, other("https")),
         None => (WELL_KNOWN.len() + 2, other("")),
     }

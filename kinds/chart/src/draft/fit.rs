@@ -67,7 +67,7 @@ fn reduce(probe: &mut Probe, is_amiss: fn(&Object) -> bool, settings: impl Itera
     }
 }
 
-pub(super) fn fit(probe: &mut Probe, keys: &[Key]) {
+pub(super) fn fit(probe: &mut Probe, keys: &[Key], document: &mut Document) {
     let mut keys: Vec<_> = keys.iter().filter(|key| key.path.first().is_some_and(|first| first != "global")).collect();
     keys.sort_by_key(|key| key.path.len());
 
@@ -84,11 +84,18 @@ pub(super) fn fit(probe: &mut Probe, keys: &[Key]) {
     };
     reduce(probe, is_shared, keys.iter().filter_map(rename));
 
-    let why = "The sandbox role `edit` cannot make these objects. If the pods need them, drop this and widen the role.";
+    let (why, mut gone) = ("The sandbox role `edit` cannot make what this turns off.", all(&probe.now, is_privileged));
     // `auth.rbac` is about the service's own users.
     let switches =
         keys.iter().filter(|it| it.default == true && it.has_word(PRIVILEGE_WORDS) && !it.has_word(&["auth"]));
     reduce(probe, is_privileged, switches.map(|key| Setting::fixed(key, false).because(why)));
+    let left = all(&probe.now, is_privileged);
+    gone.retain(|object| !left.contains(object));
+    if !gone.is_empty() {
+        document
+            .doubts
+            .push(format!("Turned off: {}. If the pods need them, undo that and widen `sandbox.roles`.", listed(gone)));
+    }
 
     let why = "The chart's default would open each instance to outside the cluster.";
     let types = keys.iter().filter(|key| key.default == "LoadBalancer" || key.default == "NodePort");

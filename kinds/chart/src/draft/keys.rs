@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use format_json::entries;
+use format_json::{entries, items};
 use serde_json::Value;
+
+use super::comments::commented;
 
 type Path = Vec<String>;
 
@@ -16,6 +18,10 @@ pub(super) struct Key {
     pub(super) schema: Value,
     /// Whether `values.yaml` or the schema has it.
     pub(super) is_declared: bool,
+    /// What follows it in a comment.
+    pub(super) example: String,
+    /// Set if its parent is a list, whose only item by default is this object.
+    pub(super) item: Option<Value>,
     /// Tells its markers from those of other keys.
     pub(super) number: usize,
 }
@@ -78,38 +84,6 @@ fn leaves(value: &Value, children: fn(&Value) -> &Value, path: &mut Path, found:
     }
 }
 
-/// The keys that `values.yaml` would have without its comment signs. Prose gives some too, which then land nowhere.
-fn commented(values: &str) -> Vec<Path> {
-    let (mut found, mut real, mut open) = (Vec::new(), Vec::<(usize, &str)>::new(), Vec::new());
-    let indentation = |text: &str| text.len() - text.trim_start().len();
-    for line in values.lines() {
-        let is_comment = line.trim_start().starts_with('#');
-        let content = line.trim_start().trim_start_matches('#');
-        // Some put a space after the sign, and some do not.
-        let depth = indentation(line) + indentation(content) / 2 * 2;
-        let key = match content.trim().split_once(':') {
-            _ if content.trim().starts_with("- ") => "-",
-            Some((key, rest)) if is_key(key) && (rest.is_empty() || rest.starts_with(' ')) => key,
-            _ => continue,
-        };
-        let above = if is_comment { &mut open } else { &mut real };
-        above.retain(|(outer, _)| *outer < depth);
-        above.push((depth, key));
-        match is_comment {
-            true if open.iter().any(|(_, key)| *key == "-") => {}
-            true => found.push(open.iter().map(|(_, key)| (*key).to_owned()).collect()),
-            false => open.clone_from(&real),
-        }
-    }
-    found
-}
-
-/// `Example:` is none.
-fn is_key(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-        && (text.starts_with(|first: char| first.is_ascii_lowercase()) || text.contains('_'))
-}
-
 /// Each `.Values.a.b` or `(.Values.a).b`.
 fn used(template: &str) -> impl Iterator<Item = Path> {
     template.split(".Values.").skip(1).map(|rest| {
@@ -131,17 +105,34 @@ pub(super) fn find<'a>(
         let step = |value, key| Some(value).filter(|it: &&Value| it.is_object() || it.is_null()).map(|it| &it[key]);
         !path.is_empty() && path.iter().try_fold(defaults, step).is_some()
     };
-    let hinted = commented(values_text).into_iter().chain(templates.flat_map(used)).map(|path| (path, false));
+    let examples: BTreeMap<_, _> = commented(values_text).into_iter().collect();
+    let hinted = examples.keys().cloned().chain(templates.flat_map(used)).map(|path| (path, false));
     let all = hinted.chain(declared.into_iter().map(|path| (path, true)));
     let paths: BTreeMap<_, _> = all.filter(|(path, _)| has_room(path)).collect();
     let next = paths.keys().skip(1).map(Some).chain([None]);
     let leaves = paths.iter().zip(next).filter(|((path, _), next)| !next.is_some_and(|next| next.starts_with(path)));
-    let key = |(number, ((path, is_declared), _)): (usize, ((&Path, &bool), _))| Key {
-        path: path.clone(),
-        default: path.iter().fold(defaults, |value, key| &value[key]).clone(),
-        schema: path.iter().fold(schema, |schema, key| &schema["properties"][key]).clone(),
-        is_declared: *is_declared,
-        number,
-    };
-    leaves.enumerate().map(key).collect()
+    let mut keys = Vec::new();
+    for ((path, &is_declared), _) in leaves {
+        let default = path.iter().fold(defaults, |value, key| &value[key]);
+        let mut add = |path: Path, default: &Value, item: Option<&Value>| {
+            keys.push(Key {
+                default: default.clone(),
+                schema: path.iter().fold(schema, |schema, key| &schema["properties"][key]).clone(),
+                is_declared,
+                example: examples.get(&path).copied().unwrap_or_default().to_owned(),
+                item: item.cloned(),
+                number: keys.len(),
+                path,
+            });
+        };
+        match items(default) {
+            [item @ Value::Object(fields)] if fields.values().all(|field| !field.is_object() && !field.is_array()) => {
+                fields
+                    .iter()
+                    .for_each(|(name, field)| add([&path[..], std::slice::from_ref(name)].concat(), field, Some(item)));
+            }
+            _ => add(path.clone(), default, None),
+        }
+    }
+    keys
 }

@@ -5,9 +5,10 @@ use format_json::{is_blank, text};
 use super::{
     document::{Document, Parameter},
     endpoint::Protocol,
+    keys::Key,
     probe::{Probe, Setting},
-    rendering::{Place, Rendering},
-    roles::{Candidate, Owner, Role},
+    rendering::{Place, Rendering, for_any_instance},
+    roles::{Candidate, Owner, Role, may_be_secret},
 };
 
 pub(super) const DEFAULT_NAME: &str = "app";
@@ -57,11 +58,15 @@ fn switches(password: &Candidate, all: &[Candidate]) -> Vec<Setting> {
 }
 
 /// An administrator without a password is open to all, or keeps the server from starting.
-fn admins(all: &[Candidate], protocol: Protocol) -> Vec<(Setting, Option<Setting>)> {
+/// Each has its password, and then its name if the chart has none for it.
+fn admins(all: &[Candidate], protocol: Protocol) -> Vec<Vec<Setting>> {
     let name = if protocol.admin.is_empty() { "admin" } else { protocol.admin };
     let with_user = |password: &Candidate| {
         let unnamed = user_of(password, all).filter(|user| is_blank(&user.key.default));
-        (Setting::generated(password.key), unnamed.map(|user| Setting::fixed(user.key, name)))
+        [Setting::generated(password.key)]
+            .into_iter()
+            .chain(unnamed.map(|user| Setting::fixed(user.key, name)))
+            .collect()
     };
     all.iter().filter(|it| it.role == Role::Password && it.owner == Owner::Admin).map(with_user).collect()
 }
@@ -70,7 +75,8 @@ fn lands(rendering: &Rendering, password: &Setting) -> bool {
     rendering.holds(password.marker()) && !rendering.refers_to(password.marker())
 }
 
-pub(super) fn find(probe: &mut Probe, all: &[Candidate], protocol: Protocol, document: &mut Document) -> Option<Login> {
+/// The best first.
+fn attempts<'a>(all: &'a [Candidate], protocol: Protocol) -> Vec<Attempt<'a>> {
     let mut attempts: Vec<_> = all
         .iter()
         .filter(|it| it.role == Role::Password && it.owner <= Owner::Admin)
@@ -82,36 +88,85 @@ pub(super) fn find(probe: &mut Probe, all: &[Candidate], protocol: Protocol, doc
         .collect();
     attempts
         .sort_by_key(|it| (it.password.owner, protocol.has_databases && (it.user.is_none() || it.database.is_none())));
-    let admins = admins(all, protocol);
-    attempts.into_iter().take(MAX_PASSWORDS_TRIED).find_map(|whole| {
-        let mut fewer = vec![whole];
-        fewer.extend(whole.database.map(|_| Attempt { database: None, ..whole }));
-        // The user that the chart names stays, if it takes no other.
-        fewer.extend(whole.user.filter(|it| !is_blank(&it.key.default)).map(|_| Attempt {
-            user: None,
-            database: None,
-            ..whole
-        }));
-        let switches = switches(whole.password, all);
-        let (attempt, marked) = fewer.into_iter().find_map(|attempt| {
-            let mut settings = switches.clone();
-            settings
-                .extend(admins.iter().flat_map(|(password, user)| [Some(password), user.as_ref()]).flatten().cloned());
-            settings.push(Setting::generated(attempt.password.key));
-            settings.extend([attempt.user, attempt.database].into_iter().flatten().map(|it| Setting::marked(it.key)));
-            Some((attempt, probe.trial(&settings)?))
-        })?;
-        let mut settings = switches;
-        for (password, user) in admins.iter().filter(|(password, _)| lands(&marked, password)) {
-            settings.extend([Some(password), user.as_ref()].into_iter().flatten().cloned());
+    attempts.truncate(MAX_PASSWORDS_TRIED);
+    attempts
+}
+
+/// What a refusal asks for beside a password, from the example in the chart's comments.
+fn examples(refusal: &str, password: &Key, keys: &[Key]) -> Vec<Setting> {
+    let is_asked = |key: &&Key| key.parent() == password.parent() && refusal.contains(key.name());
+    let example = |key: &Key| {
+        let value = format_yaml::parse(&key.example).ok()?.to_json();
+        let is_usable = key.default.is_null() && !may_be_secret(key.name()) && !is_blank(&value);
+        is_usable.then(|| Setting::fixed(key, value).because("The chart needs this. It is the chart's own example."))
+    };
+    keys.iter().filter(is_asked).filter_map(example).collect()
+}
+
+impl Attempt<'_> {
+    /// Renders it with markers on top of `base`, which grows by what the chart asks for.
+    fn mark(
+        self,
+        probe: &Probe,
+        keys: &[Key],
+        base: &mut Vec<Setting>,
+        admins: &[Setting],
+    ) -> Result<Rendering, String> {
+        let names = [self.user, self.database].into_iter().flatten().map(|it| Setting::marked(it.key));
+        let own: Vec<_> = names.chain([Setting::generated(self.password.key)]).collect();
+        probe.render(&[base, admins, &own].concat()).or_else(|refusal| {
+            let asked = examples(&refusal, self.password.key, keys);
+            if asked.is_empty() {
+                return Err(refusal);
+            }
+            probe.render(&[base, &asked, admins, &own].concat()).inspect(|_| base.extend(asked))
+        })
+    }
+
+    /// Itself, and then with fewer names. A user can be left alone only if the chart names one.
+    fn and_fewer(self) -> impl Iterator<Item = Self> {
+        let without_database = self.database.map(|_| Self { database: None, ..self });
+        let named_user = self.user.filter(|it| !is_blank(&it.key.default));
+        [Some(self), without_database, named_user.map(|_| Self { user: None, database: None, ..self })]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Whose password it is, if no parameter says so.
+    fn fixed_user(self, protocol: Protocol) -> Option<String> {
+        let named = self.user.map_or("", |user| text(&user.key.default));
+        let qualifier = self.password.qualifier.first().map_or("", String::as_str);
+        [named, protocol.admin, qualifier].into_iter().find(|name| !name.is_empty()).map(for_any_instance)
+    }
+}
+
+pub(super) fn find(
+    probe: &mut Probe,
+    keys: &[Key],
+    all: &[Candidate],
+    protocol: Protocol,
+    document: &mut Document,
+) -> Option<Login> {
+    let (admins, mut doubt) = (admins(all, protocol), None);
+    for whole in attempts(all, protocol) {
+        let mut settings = switches(whole.password, all);
+        let marked = whole.and_fewer().find_map(|attempt| {
+            let marked = attempt.mark(probe, keys, &mut settings, &admins.concat()).inspect_err(|refusal| {
+                doubt.get_or_insert_with(|| {
+                    format!("The chart refuses a login by {}; {refusal}", whole.password.key.dotted())
+                });
+            });
+            Some((attempt, marked.ok()?))
+        });
+        let Some((attempt, marked)) = marked else { continue };
+        let has_landed = |admin: &&Vec<Setting>| admin.first().is_some_and(|password| lands(&marked, password));
+        settings.extend(admins.iter().filter(has_landed).flatten().cloned());
+        if let Some(login) = settle(probe, attempt, &marked, settings, protocol, document) {
+            return Some(Login { user: login.user.or_else(|| whole.fixed_user(protocol)), ..login });
         }
-        let named_user = whole.user.map(|user| text(&user.key.default)).filter(|name| !name.is_empty());
-        let mut login = settle(probe, attempt, &marked, settings, protocol, document)?;
-        if login.user.is_none() {
-            login.user = named_user.or(Some(protocol.admin)).filter(|name| !name.is_empty()).map(str::to_owned);
-        }
-        Some(login)
-    })
+    }
+    document.doubts.extend(doubt);
+    None
 }
 
 /// Offers the names whose markers landed, and keeps them with their defaults.

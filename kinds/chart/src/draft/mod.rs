@@ -5,6 +5,7 @@
 
 mod binding;
 mod chart;
+mod comments;
 mod document;
 mod endpoint;
 mod fit;
@@ -17,6 +18,7 @@ mod probe;
 mod rendering;
 mod roles;
 mod secrets;
+mod start;
 mod steps;
 mod storage;
 #[cfg(test)]

@@ -2,9 +2,10 @@
 
 use std::{cell::Cell, collections::BTreeMap};
 
+use format_json::{at, entries};
 use serde_json::{Value, json};
 
-use super::{keys::Key, rendering::Rendering};
+use super::{keys::Key, rendering::Rendering, roles::may_be_secret};
 
 /// Bounds the time that a chart with very many candidates takes.
 const MAX_TRIALS: usize = 150;
@@ -21,13 +22,18 @@ pub(super) struct Setting {
     /// What stands in for that in a rendering.
     pub(super) sample: Value,
     pub(super) comment: String,
+    /// Set if its parent is a list. These are the other fields of the item.
+    item: Option<Value>,
 }
 
 impl Setting {
     pub(super) fn new(key: &Key, written: impl Into<Value>, sample: impl Into<Value>) -> Self {
         let shaped = |value: Value| if key.default.is_array() { json!([value]) } else { value };
         let (written, sample) = (shaped(written.into()), shaped(sample.into()));
-        Self { path: key.path.clone(), written, sample, comment: String::new() }
+        let others = |item| {
+            entries(item).filter(|(name, _)| !may_be_secret(name)).map(|(name, it)| (name, it.clone())).collect()
+        };
+        Self { path: key.path.clone(), written, sample, comment: String::new(), item: key.item.as_ref().map(others) }
     }
 
     pub(super) fn fixed(key: &Key, value: impl Into<Value> + Clone) -> Self {
@@ -57,6 +63,28 @@ impl Setting {
     }
 }
 
+/// The settings by path. The fields of one list's item become one setting of the list, since Helm merges no lists.
+pub(super) fn merged<'a>(settings: impl Iterator<Item = &'a Setting>) -> Vec<Setting> {
+    let mut merged = BTreeMap::new();
+    for setting in settings {
+        let Some((item, (field, list))) = setting.item.as_ref().zip(setting.path.split_last()) else {
+            merged.insert(setting.path.as_slice(), setting.clone());
+            continue;
+        };
+        let whole = merged.entry(list).or_insert_with(|| Setting {
+            path: list.to_vec(),
+            written: json!([item]),
+            sample: json!([item]),
+            comment: String::new(),
+            item: None,
+        });
+        for (list, value) in [(&mut whole.written, &setting.written), (&mut whole.sample, &setting.sample)] {
+            list.get_mut(0).into_iter().for_each(|item| *at(item, &[field]) = value.clone());
+        }
+    }
+    merged.into_values().collect()
+}
+
 pub(super) struct Probe<'a> {
     render: Render<'a>,
     trials: Cell<usize>,
@@ -72,9 +100,9 @@ impl<'a> Probe<'a> {
 
     pub(super) fn render(&self, more: &[Setting]) -> Result<Rendering, String> {
         let mut values = json!({});
-        for setting in self.settings.values().chain(more) {
+        for setting in merged(self.settings.values().chain(more)) {
             let path: Vec<_> = setting.path.iter().map(String::as_str).collect();
-            *format_json::at(&mut values, &path) = setting.sample.clone();
+            *at(&mut values, &path) = setting.sample;
         }
         Rendering::read(&(self.render)(&values)?)
     }

@@ -45,7 +45,7 @@ const FILLERS: &[&str] = &[
 ];
 const ENGINES: &[&str] = &["mariadb", "mongo", "mongodb", "mysql", "postgresql", "rabbitmq", "redis", "valkey"];
 /// These name something that exists already, or a login to another system.
-const FOREIGN: &[&str] = &[
+pub(super) const FOREIGN: &[&str] = &[
     "aws", "azure", "email", "existing", "external", "gcs", "git", "global", "google", "image", "import", "ldap",
     "mail", "oauth", "oidc", "previous", "proxy", "recovery", "ref", "registry", "remote", "restore", "s3", "smtp",
 ];
@@ -79,6 +79,21 @@ pub(super) struct Candidate<'a> {
     pub(super) qualifier: Vec<String>,
 }
 
+/// Whether a value with this name may be one that a draft must not copy.
+pub(super) fn may_be_secret(name: &str) -> bool {
+    words(name).iter().any(|word| PASSWORDS.contains(&word.as_str()) || TOKENS.contains(&word.as_str()))
+}
+
+/// An object store's names for a user and a password. Alone, a `secretKey` mostly names a key of a Secret.
+fn role_in_key_pair(key: &Key, all: &[Key]) -> Option<Role> {
+    let (role, other) = match key.name() {
+        "accessKey" => (Role::User, "secretKey"),
+        "secretKey" => (Role::Password, "accessKey"),
+        _ => return None,
+    };
+    (key.takes_text() && all.iter().any(|it| it.name() == other && it.parent() == key.parent())).then_some(role)
+}
+
 fn role(key: &Key) -> Option<Role> {
     let (own, all) = (words(key.name()), key.words());
     let (last, before) = all.split_last().map(|(last, before)| (last.as_str(), before.last()))?;
@@ -100,9 +115,11 @@ fn role(key: &Key) -> Option<Role> {
 pub(super) fn candidates(chart: &Chart, is_store: bool) -> Vec<Candidate<'_>> {
     let own_words = words(&chart.name);
     let candidate = |key| {
-        let role = role(key)?;
+        let in_pair = role_in_key_pair(key, &chart.keys);
+        let role = in_pair.or_else(|| role(key))?;
         let is_filler = |word: &str| {
             [PASSWORDS, USERS, FILLERS].iter().any(|list| list.contains(&word))
+                || in_pair.is_some() && ["access", "key"].contains(&word)
                 || own_words.iter().any(|own| own == word)
                 || is_store && (DATABASES.contains(&word) || ENGINES.contains(&word))
         };

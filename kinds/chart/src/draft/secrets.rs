@@ -11,12 +11,24 @@ use super::{
 
 const GENERATED_LENGTH: usize = 32;
 
+/// Whether it is replaced wherever it lands. An Erlang node does not start with an empty cookie.
+fn is_always_generated(it: &Candidate) -> bool {
+    it.role == Role::Password && !is_blank(&it.key.default)
+        || it.key.words().last().is_some_and(|word| word == "cookie")
+}
+
 pub(super) fn generate(probe: &mut Probe, all: &[Candidate]) {
     let random = probe.trial(&[]).map(|again| again.differences(&probe.now)).unwrap_or_default();
-    let is_shipped = |it: &Candidate| it.role == Role::Password && !is_blank(&it.key.default);
+    let replaces = |it: &Candidate, place: &Place| {
+        // A secret that is no password may need a form or a length that a generated one lacks.
+        let is_plain = |it: &String| it.len() <= GENERATED_LENGTH && it.bytes().all(|it| it.is_ascii_alphanumeric());
+        let is_like = it.role == Role::Password || probe.now.texts.get(place).is_some_and(is_plain);
+        is_always_generated(it) || is_blank(&it.key.default) && random.contains(place) && is_like
+    };
     let is_suspect = |it: &&Candidate| {
-        let may_be_drawn = matches!(it.role, Role::Password | Role::Token) && is_blank(&it.key.default);
-        !probe.settings.contains_key(&it.key.path) && (is_shipped(it) || may_be_drawn && !random.is_empty())
+        matches!(it.role, Role::Password | Role::Token)
+            && !probe.settings.contains_key(&it.key.path)
+            && (is_always_generated(it) || random.iter().any(|place| replaces(it, place)))
     };
     let suspects: Vec<_> = all.iter().filter(is_suspect).collect();
     let settings: Vec<_> = suspects.iter().map(|it| Setting::generated(it.key)).collect();
@@ -30,19 +42,10 @@ pub(super) fn generate(probe: &mut Probe, all: &[Candidate]) {
 
     let mut found = Vec::new();
     for (group, rendering) in probe.survey(&settings, &is_good) {
-        for (setting, suspect) in
-            group.iter().filter_map(|it| Some((it, *suspects.iter().find(|one| one.key.path == it.path)?)))
-        {
-            // Any other secret may need a form or a length that a generated one lacks.
-            let fits = |place: &Place| {
-                let is_plain =
-                    |it: &String| it.len() <= GENERATED_LENGTH && it.bytes().all(|it| it.is_ascii_alphanumeric());
-                suspect.role == Role::Password || probe.now.texts.get(place).is_some_and(is_plain)
-            };
-            if rendering.places(setting.marker()).any(|it| is_shipped(suspect) || random.contains(it) && fits(it)) {
-                found.push(setting.clone());
-            }
-        }
+        let tried =
+            suspects.iter().zip(&settings).filter(|(_, setting)| group.iter().any(|it| it.path == setting.path));
+        let landed = tried.filter(|(it, setting)| rendering.places(setting.marker()).any(|place| replaces(it, place)));
+        found.extend(landed.map(|(_, setting)| setting.clone()));
     }
     if !found.is_empty() && !probe.keep_if(&found, keeps_others) {
         found.chunks(1).for_each(|one| _ = probe.keep_if(one, keeps_others));
