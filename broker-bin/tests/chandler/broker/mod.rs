@@ -5,6 +5,7 @@ mod console;
 mod corpus;
 #[cfg(feature = "etcd")]
 mod damage;
+mod drafting;
 mod node;
 mod registry;
 pub(crate) mod replicas;

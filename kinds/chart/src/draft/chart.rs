@@ -69,7 +69,7 @@ impl Chart {
 }
 
 /// Adds what `values` does not say.
-fn fill(values: &mut Value, defaults: Value) {
+pub(super) fn fill(values: &mut Value, defaults: Value) {
     match (values, defaults) {
         (Value::Object(values), Value::Object(defaults)) => {
             defaults.into_iter().for_each(|(key, default)| fill(values.entry(key).or_insert(Value::Null), default));

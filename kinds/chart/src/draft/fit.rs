@@ -32,10 +32,12 @@ const PRIVILEGED: &[&str] = &[
     "ValidatingWebhookConfiguration",
 ];
 /// Words in the names of values that turn those off.
-const PRIVILEGE_WORDS: &[&str] = &["class", "crd", "crds", "psp", "rbac", "role", "roles", "webhook", "webhooks"];
+const PRIVILEGE_WORDS: &[&str] =
+    &["class", "crd", "crds", "monitor", "prometheus", "psp", "rbac", "role", "roles", "webhook", "webhooks"];
 
 fn is_privileged(object: &Object) -> bool {
     PRIVILEGED.contains(&object.kind())
+        || object.is_for_monitoring()
         || object.kind().strip_prefix("Cluster").is_some_and(|rest| rest.starts_with(char::is_uppercase))
         || object.json["metadata"]["namespace"].as_str().is_some_and(|it| !it.is_empty() && it != NAMESPACE)
 }

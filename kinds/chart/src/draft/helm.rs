@@ -32,7 +32,8 @@ fn run(command: &mut Command) -> Result<String, String> {
     }
     let said = String::from_utf8_lossy(&output.stderr);
     let cause = said.split_once("Error: ").map_or(&*said, |(_, cause)| cause);
-    Err(format!("helm says: {}", cause.split("Use --debug flag").next().unwrap_or(cause).trim()))
+    let words: Vec<_> = cause.split("Use --debug flag").next().unwrap_or(cause).split_whitespace().collect();
+    Err(format!("helm says: {}", words.join(" ")))
 }
 
 impl Helm {

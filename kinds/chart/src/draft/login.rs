@@ -8,7 +8,7 @@ use super::{
     keys::Key,
     probe::{Probe, Setting},
     rendering::{Place, Rendering, for_any_instance},
-    roles::{Candidate, Owner, Role, may_be_secret},
+    roles::{Candidate, FOREIGN, Owner, Role, may_be_secret},
 };
 
 pub(super) const DEFAULT_NAME: &str = "app";
@@ -92,15 +92,20 @@ fn attempts<'a>(all: &'a [Candidate], protocol: Protocol) -> Vec<Attempt<'a>> {
     attempts
 }
 
-/// What a refusal asks for beside a password, from the example in the chart's comments.
-fn examples(refusal: &str, password: &Key, keys: &[Key]) -> Vec<Setting> {
-    let is_asked = |key: &&Key| key.parent() == password.parent() && refusal.contains(key.name());
-    let example = |key: &Key| {
-        let value = format_yaml::parse(&key.example).ok()?.to_json();
-        let is_usable = key.default.is_null() && !may_be_secret(key.name()) && !is_blank(&value);
-        is_usable.then(|| Setting::fixed(key, value).because("The chart needs this. It is the chart's own example."))
+/// What a refusal names beside a password: another secret, or a value of which the chart's comments have an example.
+fn asked_for(refusal: &str, password: &Key, keys: &[Key]) -> Vec<Setting> {
+    let is_asked = |key: &&Key| {
+        let is_unset = key.takes_text() && is_blank(&key.default) && !key.has_word(FOREIGN);
+        is_unset && key.path != password.path && key.parent() == password.parent() && refusal.contains(key.name())
     };
-    keys.iter().filter(is_asked).filter_map(example).collect()
+    let answer = |key: &Key| {
+        if may_be_secret(key.name()) {
+            return Some(Setting::generated(key));
+        }
+        let example = Some(format_yaml::parse(&key.example).ok()?.to_json()).filter(|it| !is_blank(it))?;
+        Some(Setting::fixed(key, example).because("The chart needs this. It is the chart's own example."))
+    };
+    keys.iter().filter(is_asked).filter_map(answer).collect()
 }
 
 impl Attempt<'_> {
@@ -115,7 +120,7 @@ impl Attempt<'_> {
         let names = [self.user, self.database].into_iter().flatten().map(|it| Setting::marked(it.key));
         let own: Vec<_> = names.chain([Setting::generated(self.password.key)]).collect();
         probe.render(&[base, admins, &own].concat()).or_else(|refusal| {
-            let asked = examples(&refusal, self.password.key, keys);
+            let asked = asked_for(&refusal, self.password.key, keys);
             if asked.is_empty() {
                 return Err(refusal);
             }

@@ -109,7 +109,7 @@ impl Operator {
 pub(super) fn watch(rendering: &Rendering, document: &mut Document) {
     let custom: Vec<_> = rendering.objects.iter().filter(|it| it.is_custom() && !it.is_hook()).collect();
     let known = custom.iter().find_map(|object| Some((*object, KNOWN.iter().find(|it| it.owns(object))?)));
-    let unknown = custom.iter().find(|object| object.group() != "monitoring.coreos.com");
+    let unknown = custom.iter().find(|object| !object.is_for_monitoring());
     match (known, unknown) {
         (Some((object, operator)), _) => {
             document.add_object("resource", text(&object.json["apiVersion"]), object.kind(), object.name());

@@ -44,6 +44,11 @@ impl Object {
         self.group().contains('.') && !self.group().ends_with(".k8s.io")
     }
 
+    /// The service works without it.
+    pub(super) fn is_for_monitoring(&self) -> bool {
+        self.group() == "monitoring.coreos.com"
+    }
+
     pub(super) fn label(&self) -> String {
         format!("{} {}", self.kind(), self.name().replace(RELEASE, "NAME"))
     }
