@@ -10,15 +10,26 @@ image:
 
 broker:
   enabled: true
-  # The configuration file (docs/configuration.md). The chart adds its namespace, certificate, login and templates.
+  # The configuration file (docs/configuration.md). The chart adds its namespace, certificate, login, templates and definitions.
   config:
     registry: []
     dao:
       type: crd
     broker:
       refresh_interval: 5m
+    # How OpenShift's objects are converted for Kubernetes (docs/clusters.md).
+    # cluster:
+    #   ingress_domain: apps.example
+    #   ingress_class: nginx
+    #   ssl_passthrough: true
+    #   certificate_issuer: internal-ca
+    #   image_streams: {"app:latest": "registry.example/app:1"}
   # OpenShift Templates to offer, by name: --set-file broker.templates.NAME=FILE
   templates: {}
+  # Service definitions to offer: each one's files by name, such as {queue: {service.yaml: TEXT}}.
+  definitions: {}
+  # The image that runs Helm, which definitions of charts need (docs/charts.md).
+  helmRunner: ""
   login:
     # A Secret with username and password. Without one, the chart makes a password and keeps it.
     existingSecret: ""

@@ -37,7 +37,8 @@ impl Verdict {
                 Some(Failure { cause, log, never_started, reason, ..Failure::default() }),
             ),
         };
-        let mut verdict = Self { action, results, failure, remark: None };
+        let remark = results.remark.as_ref().map(|remark| format!("{}; {remark}", completed(action)));
+        let mut verdict = Self { action, results, failure, remark };
         if let Some(mistake) = verdict.results.not_kept.take() {
             verdict.not_kept(mistake);
         }
@@ -54,7 +55,10 @@ impl Verdict {
     pub(super) fn not_kept(&mut self, mistake: String) {
         match &mut self.failure {
             Some(failure) => failure.cause = format!("{}; and {mistake}", shorten_to(&failure.cause, 1000)),
-            None if self.action.deletes() => self.remark = Some(format!("{}, but {mistake}", completed(self.action))),
+            None if self.action.deletes() => {
+                let said = self.remark.take().unwrap_or_else(|| completed(self.action));
+                self.remark = Some(format!("{said}, but {mistake}"));
+            }
             None => self.failure = Some(Failure::new(mistake)),
         }
     }
@@ -68,7 +72,8 @@ impl Verdict {
         let Failure { cause, log, never_started, reason, .. } =
             self.failure.clone().unwrap_or_else(|| Failure::new(remark()));
         let (description, log) = (shorten(&cause), end_of_log(&log));
-        Ending { succeeded: self.failure.is_none(), description, log, never_started, reason, at: Timestamp::now() }
+        let (succeeded, noteworthy) = (self.failure.is_none(), self.failure.is_none() && self.remark.is_some());
+        Ending { succeeded, description, log, never_started, reason, noteworthy, at: Timestamp::now() }
     }
 }
 
@@ -125,24 +130,30 @@ impl<T: Driven> Held<T> {
             };
             match written {
                 Ok(Ok(stored)) => return Ok(Some(self.remember(stored))),
-                Ok(Err(fault)) if refusals < MAX_REFUSALS => {
-                    tracing::warn!(%fault, "cannot store the state yet");
-                    refusals += 1;
-                    tokio::time::sleep(REFUSAL_PAUSE).await;
-                }
-                // Waiting for room for ever would also hold up the delete that could make some.
                 Ok(Err(fault)) => {
-                    let shed = changes.shed();
-                    let shed: Vec<_> = shed.iter().map(String::as_str).collect();
-                    tracing::error!(%fault, "the store keeps refusing a run's state");
-                    verdict
-                        .not_kept(format!("{} cannot be kept: the broker's store has no room", crate::some_of(&shed)));
+                    let shed = after_refusal(fault, &mut refusals, &mut changes).await;
+                    shed.into_iter().for_each(|mistake| verdict.not_kept(mistake));
                 }
                 Err(StoreError::Conflict) => {}
                 Err(StoreError::Fault(fault)) => return Err(fault),
             }
         }
     }
+}
+
+/// Pauses after the store has refused a state. In the end it gives up some of `changes`, and names those.
+/// Waiting for room for ever would also hold up the delete that could make some.
+pub(super) async fn after_refusal(fault: Fault, refusals: &mut u32, changes: &mut StateChanges) -> Option<String> {
+    if *refusals < MAX_REFUSALS {
+        tracing::warn!(%fault, "cannot store the state yet");
+        *refusals += 1;
+        tokio::time::sleep(REFUSAL_PAUSE).await;
+        return None;
+    }
+    tracing::error!(%fault, "the store keeps refusing a run's state");
+    let shed = changes.shed();
+    let shed: Vec<_> = shed.iter().map(String::as_str).collect();
+    Some(format!("{} cannot be kept: the broker's store has no room", crate::some_of(&shed)))
 }
 
 /// The description of a success about which there is no more to say.

@@ -10,13 +10,17 @@ use super::{Objects, Reference, for_all, is, title};
 
 pub(super) const EXPOSE: &str = "template.openshift.io/expose-";
 const EXPOSE_ENCODED: &str = "template.openshift.io/base64-expose-";
-pub(super) const EXPOSING_KINDS: [(&str, &str); 6] = [
+pub(super) const EXPOSING_KINDS: [(&str, &str); 10] = [
     ("v1", "Secret"),
     ("v1", "ConfigMap"),
     ("v1", "Service"),
     ("route.openshift.io/v1", "Route"),
     ("networking.k8s.io/v1", "Ingress"),
     ("gateway.networking.k8s.io/v1", "HTTPRoute"),
+    ("gateway.networking.k8s.io/v1", "TLSRoute"),
+    ("traefik.io/v1alpha1", "IngressRoute"),
+    ("traefik.io/v1alpha1", "IngressRouteTCP"),
+    ("projectcontour.io/v1", "HTTPProxy"),
 ];
 
 fn evaluate(template: &str, object: &Value) -> Result<String, String> {
@@ -32,14 +36,20 @@ fn evaluate(template: &str, object: &Value) -> Result<String, String> {
     format_jsonpath::evaluate(template, object).map_err(|error| error.to_string())?.into_iter().map(part).collect()
 }
 
-/// The credentials that an object's annotations name.
-pub fn exposed(object: &Value) -> Result<Vec<(String, String)>, String> {
+/// The object, with its data as text if it is a Secret.
+pub(super) fn decoded(object: &Value) -> Value {
     let mut decoded = object.clone();
     for (key, value) in entries(&object["data"]).filter(|_| is(object, "", "Secret")) {
         let plain = BASE64_STANDARD.decode(text(value)).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         // Null makes a path to binary data fail, where a lossy reading would give a wrong credential.
         *at(&mut decoded, &["data", key]) = plain.into();
     }
+    decoded
+}
+
+/// The credentials that an object's annotations name.
+pub fn exposed(object: &Value) -> Result<Vec<(String, String)>, String> {
+    let mut decoded = decoded(object);
     // `http://{.spec.host}{.spec.path}` is the usual way to expose a Route, with or without a path.
     if object["kind"] == "Route" && object["spec"]["path"].is_null() {
         *at(&mut decoded, &["spec", "path"]) = "".into();

@@ -7,6 +7,7 @@
 //! ```
 
 mod archive;
+mod definition;
 #[cfg(feature = "authoring")]
 mod draft;
 #[cfg(feature = "cluster")]
@@ -20,6 +21,7 @@ mod schema;
 
 use std::collections::BTreeMap;
 
+pub use definition::{DefinedCharts, PUBLISHED_CHARTS};
 #[cfg(feature = "authoring")]
 pub use draft::{DraftFrom, Drafted, draft};
 #[cfg(feature = "cluster")]

@@ -2,9 +2,11 @@
 
 mod access;
 mod console;
+mod conversion;
 mod corpus;
 #[cfg(feature = "etcd")]
 mod damage;
+mod definitions;
 mod drafting;
 mod node;
 mod registry;
