@@ -27,7 +27,8 @@ pub(super) async fn prepare(project: &Project) -> anyhow::Result<(Rehearsal, Mac
     let (scratch, mut config) = (tempfile::tempdir()?, Config::default());
     config.dao.directory = Some(scratch.path().to_owned());
     let folder = project.unpack_in(scratch.path())?;
-    let publisher = kinds::offer(Publisher::default(), &Registry::folder("", folder.clone()), &config)?;
+    let publisher =
+        kinds::offer(Publisher::default(), &Registry::folder("", folder.clone()), &config, &Default::default())?;
     let service = publisher.read(&Artifact::Folder(folder)).context("it holds no service")??;
     let rehearsal =
         Rehearsal::start((*service).clone(), async |builder, _| kinds::run_locally(builder, &config)).await?;
