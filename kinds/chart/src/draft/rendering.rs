@@ -116,7 +116,7 @@ impl Rendering {
     }
 
     pub(super) fn holds(&self, marker: &str) -> bool {
-        self.places(marker).next().is_some()
+        self.texts.iter().any(|(place, text)| text.contains(marker) || place.path.contains(marker))
     }
 
     /// Whether the chart takes the marker for the name of a Secret, of a key in one, or the like.

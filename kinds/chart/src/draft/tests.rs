@@ -25,7 +25,8 @@ fn try_draft(
         Ok(templates(&all)?.iter().map(|object| format!("---\n{object}\n")).collect())
     };
     let written = steps::draft(&chart, &render)?.write("store", &chart, &Origin::Local("store".into()));
-    Ok((format_yaml::parse(&written).unwrap().to_json(), written.replace("\n#  ", "")))
+    let (doubts, rest) = written.split_at(written.find("\nname:").unwrap());
+    Ok((format_yaml::parse(&written).unwrap().to_json(), doubts.replace("\n#  ", "") + rest))
 }
 
 /// The definition, and its text with each doubt on one line.
