@@ -1,6 +1,9 @@
 //! Reads a packaged chart.
 
-use std::{collections::BTreeMap, io::Read};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Read,
+};
 
 use broker_core::MAX_SERVICE_BYTES;
 use format_yaml::Error;
@@ -10,6 +13,7 @@ use crate::MAX_CHART_BYTES;
 
 const MAX_PARSED_BYTES: usize = 1 << 20;
 const MAX_PLANS: usize = 50;
+const MAX_USED_VALUES: usize = 1000;
 const MAX_UNPACKED_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
@@ -18,6 +22,8 @@ pub(crate) struct Archive {
     pub(crate) about: Option<Value>,
     pub(crate) defaults: Option<Value>,
     pub(crate) schema: Option<Value>,
+    /// The top-level values that its templates name. `values.yaml` often has some only in a comment.
+    pub(crate) used_values: BTreeSet<String>,
     /// The values in each `plans/NAME.yaml`, and the comment that it starts with.
     pub(crate) plans: BTreeMap<String, (Value, String)>,
     plan_bytes: usize,
@@ -68,6 +74,13 @@ impl Archive {
             ("values.schema.json", _) if self.schema.is_none() => self.schema = Some(first()?),
             ("Chart.yaml" | "values.yaml" | "values.schema.json", _) => return Err(format!("it has {path} twice")),
             (_, Some(plan)) => self.add_plan(plan, &read().map_err(located)?).map_err(located)?,
+            _ if path.starts_with("templates/") => {
+                let (template, room) = (String::from_utf8_lossy(bytes), MAX_USED_VALUES - self.used_values.len());
+                let is_end = |next: char| !next.is_ascii_alphanumeric() && next != '_';
+                let names: BTreeSet<_> =
+                    template.split(".Values.").skip(1).filter_map(|rest| rest.split(is_end).next()).collect();
+                self.used_values.extend(names.into_iter().take(room).map(str::to_owned));
+            }
             _ if path.starts_with("plans/") && path.ends_with(".yml") => {
                 let chart = self.about.as_ref().and_then(|about| about["name"].as_str());
                 tracing::warn!(chart, path, "ignored: the name of a plan's file ends in .yaml");

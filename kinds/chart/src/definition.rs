@@ -27,7 +27,7 @@ pub const PUBLISHED_CHARTS: &str = "(published)";
 /// Where the payload holds a chart that came as a file, in base64.
 pub(crate) const PACKAGE_KEY: &str = "package";
 /// In base64, it must fit a catalog entry.
-const MAX_KEPT_BYTES: usize = 300 << 10;
+pub(crate) const MAX_KEPT_BYTES: usize = 300 << 10;
 const KEY: &str = "chart";
 
 #[derive(Deserialize)]
@@ -112,7 +112,9 @@ fn unknown_values(context: &Context, archive: &Archive) -> Vec<String> {
     let subcharts =
         format_json::items(&about["dependencies"]).iter().flat_map(|it| [text(&it["name"]), text(&it["alias"])]);
     let declared = entries(defaults).chain(entries(&schema["properties"])).map(|(name, _)| name.as_str());
-    let known: Vec<_> = declared.chain(subcharts).chain(["global", "fullnameOverride", "nameOverride"]).collect();
+    let used = archive.used_values.iter().map(String::as_str);
+    let known: Vec<_> =
+        declared.chain(used).chain(subcharts).chain(["global", "fullnameOverride", "nameOverride"]).collect();
     let given = context.values.iter().flat_map(|(_, values)| entries(values)).map(|(name, _)| name.as_str());
     let warn = |name| with_guess(format!("its values.yaml has no {name}"), name, known.iter().copied());
     given.filter(|name| !known.contains(name)).map(warn).collect()
