@@ -9,7 +9,8 @@ use crate::support::{customer::Customer, read_yaml, registry::LAB, run, serve_mo
 
 const VALUES: &str = "
 fullnameOverride: ''
-auth: {username: admin, password: '', database: '', replicationPassword: ''}
+auth: {username: admin, password: '', database: ''}
+# replicationPassword: secret
 persistence: {size: 2Gi}
 rbac: {create: true}
 ";
@@ -22,7 +23,7 @@ data:
   user: {{ .Values.auth.username | b64enc | quote }}
   database: {{ .Values.auth.database | b64enc | quote }}
   user-password: {{ required "a password is needed" .Values.auth.password | b64enc | quote }}
-  replication: {{ .Values.auth.replicationPassword | default (randAlphaNum 16) | b64enc | quote }}
+  replication: {{ .Values.replicationPassword | default (randAlphaNum 16) | b64enc | quote }}
 ---
 apiVersion: v1
 kind: Service
@@ -65,8 +66,8 @@ async fn a_local_chart_becomes_a_clean_definition_and_nothing_is_overwritten() {
             "username": "${.parameters.username}",
             "database": "${.parameters.database}",
             "password": "${.generated.auth_password}",
-            "replicationPassword": "${.generated.auth_replication_password}",
-        },
+            },
+    "replicationPassword": "${.generated.replication_password}",
         "persistence": {"size": "${.parameters.storage_gib}Gi"},
         "rbac": {"create": false},
     });

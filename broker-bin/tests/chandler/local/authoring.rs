@@ -29,6 +29,8 @@ async fn every_starter_and_example_is_clean_and_nothing_is_overwritten() {
         ))
         .await;
 
+    author.ok(&format!("bundle lint '{examples}'/definitions/*")).await;
+
     let report = author.ok("bundle test 'My shell' --repeat 2 --update-param greeting=Hi").await;
     for step in ["provision", "update", "rotate", "deprovision again", "leftovers"] {
         assert_eq!(report.matches(&format!("\nok   {step} ")).count(), 2, "{report}");

@@ -29,10 +29,9 @@ use std::path::{Path, PathBuf};
 use broker_core::Fault;
 
 use self::{chart::Chart, helm::Helm, origin::Origin};
+use crate::{archive::Archive, definition::MAX_KEPT_BYTES};
 
 const DEFINITION_FILE: &str = "service.yaml";
-/// A definition keeps a chart of its own in its catalog entry.
-const MAX_KEPT_BYTES: usize = 300 << 10;
 
 /// The chart to draft a service definition for.
 #[derive(Debug, Clone, Copy)]
@@ -74,6 +73,8 @@ pub fn draft(
              push it to a registry with `helm push`, and draft from there"
         )));
     }
+    // A chart that the broker would refuse gets no draft.
+    Archive::read(&package).map_err(Fault::permanent)?;
     let chart = Chart::read(&package).map_err(Fault::permanent)?;
     let document = steps::draft(&chart, &|values| helm.template(values)).map_err(Fault::permanent)?;
 

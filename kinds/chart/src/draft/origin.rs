@@ -25,8 +25,8 @@ impl Origin {
             };
         };
         // The address goes into the draft, and into messages.
-        if rest.split('/').next().is_some_and(|host| host.contains('@')) {
-            return Err("the chart's address must hold no user or password".to_owned());
+        if rest.contains(['@', '?', '#']) {
+            return Err("the chart's address must hold no user, password, query or digest".to_owned());
         }
         let is_name = |name: &str| {
             name.starts_with(|first: char| first.is_ascii_alphanumeric())
