@@ -7,9 +7,14 @@
 //! ```
 
 mod archive;
+mod bindable;
+mod coalesce;
 mod definition;
+mod dialect;
 #[cfg(feature = "authoring")]
 mod draft;
+mod judge;
+mod names;
 #[cfg(feature = "cluster")]
 mod pods;
 #[cfg(feature = "authoring")]
@@ -18,12 +23,16 @@ mod project;
 mod properties;
 mod publish;
 mod schema;
+mod secrets;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
 pub use definition::{DefinedCharts, PUBLISHED_CHARTS};
 #[cfg(feature = "authoring")]
 pub use draft::{DraftFrom, Drafted, draft};
+pub use judge::{VALUE_RULES, judge, judge_parameters};
 #[cfg(feature = "cluster")]
 pub use pods::HelmPods;
 #[cfg(feature = "authoring")]
