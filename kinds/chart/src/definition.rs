@@ -27,7 +27,7 @@ pub const PUBLISHED_CHARTS: &str = "(published)";
 /// Where the payload holds a chart that came as a file, in base64.
 pub(crate) const PACKAGE_KEY: &str = "package";
 /// In base64, it must fit a catalog entry.
-const MAX_KEPT_BYTES: usize = 300 << 10;
+pub(crate) const MAX_KEPT_BYTES: usize = 300 << 10;
 const KEY: &str = "chart";
 
 #[derive(Deserialize)]

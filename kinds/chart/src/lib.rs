@@ -11,6 +11,8 @@ mod bindable;
 mod coalesce;
 mod definition;
 mod dialect;
+#[cfg(feature = "authoring")]
+mod draft;
 mod judge;
 mod names;
 #[cfg(feature = "cluster")]
@@ -28,6 +30,8 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use definition::{DefinedCharts, PUBLISHED_CHARTS};
+#[cfg(feature = "authoring")]
+pub use draft::{DraftFrom, Drafted, draft};
 pub use judge::{VALUE_RULES, judge, judge_parameters};
 #[cfg(feature = "cluster")]
 pub use pods::HelmPods;

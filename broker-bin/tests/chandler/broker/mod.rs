@@ -8,6 +8,7 @@ mod corpus;
 #[cfg(feature = "etcd")]
 mod damage;
 mod definitions;
+mod drafting;
 mod node;
 mod registry;
 pub(crate) mod replicas;
