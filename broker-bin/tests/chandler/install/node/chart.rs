@@ -36,9 +36,11 @@ fn push_image() {
 fn release(verb: &str, annotations: Value) {
     let source = json!({"type": "apiv2", "name": "lab", "url": registry::LAB, "white_list": ["^chart/probe$"]});
     let template = fs::read_to_string(repository("examples/templates/postgresql.yaml")).unwrap();
+    let starter = |file: &str| fs::read_to_string(repository("kinds/manifests/starter").join(file)).unwrap();
+    let definition = json!({"service.yaml": starter("service.yaml"), "objects.yaml": starter("objects.yaml")});
     let values = json!({
         "image": {"repository": "registry.lab:5000/chandler"},
-        "broker": {"config": {"registry": [source]}, "templates": {"postgresql": template}, "podAnnotations": annotations},
+        "broker": {"config": {"registry": [source]}, "templates": {"postgresql": template}, "definitions": {"token": definition}, "podAnnotations": annotations},
         "controller": {"podAnnotations": annotations},
     });
     let ran = helm(verb, HOME, &values, &["--wait"]);
@@ -102,6 +104,7 @@ async fn services_outlive_an_upgrade_and_an_uninstall_and_are_found_again() {
     let parameters = json!({"IMAGE": "registry.lab:5000/lab/postgresql:latest"});
     let database = json!({"clusterServiceClassExternalName": "templates-postgresql", "parameters": parameters});
     apply(&shop, "ServiceInstance", "db", database);
+    apply(&shop, "ServiceInstance", "token", json!({"clusterServiceClassExternalName": "defined-new-service"}));
     let gates = format!("/api/v1/namespaces/{slow}/configmaps");
     let held = json!({
         "clusterServiceClassExternalName": "lab-probe",
@@ -116,6 +119,7 @@ async fn services_outlive_an_upgrade_and_an_uninstall_and_are_found_again() {
     lab.create(&gates, json!({"metadata": {"name": "gate"}})).await;
     wait_until_ready(&lab, &slow, "serviceinstances/held").await;
     assert_eq!(lab.runs(&slow).await.len(), 1);
+    wait_until_ready(&lab, &shop, "serviceinstances/token").await;
     let login = bind(&lab, &shop, "before").await;
     psql(&login, "create table orders as select 42 as number").ok();
 
