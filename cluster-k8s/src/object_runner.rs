@@ -7,8 +7,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use broker_core::{
-    Action, During, Failure, Fault, Finished, Job, Journal, Outcome, Redactor, Results, Runner, StateChanges, Values,
-    ids,
+    Action, During, Failure, Fault, Finished, Job, Journal, Outcome, Redactor, Results, Rules, Runner, Service,
+    StateChanges, Values, ids,
 };
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
@@ -27,7 +27,7 @@ const MAX_INVENTORY_BYTES: usize = 128 << 10;
 const MAX_CHECKPOINT_BYTES: usize = 320 << 10;
 
 /// A kind of service whose instances are sets of objects. `kept` holds the texts that last from run to run.
-pub trait Blueprint: Send + Sync {
+pub trait Blueprint: Rules {
     /// The objects of the job's instance. What it adds to `kept` is stored before any of them is made.
     fn render(&self, job: &Job, kept: &mut BTreeMap<String, String>) -> Result<Vec<Value>, Fault>;
 
@@ -139,7 +139,7 @@ impl Run<'_> {
         self.objects.apply(&plan, &drop).await?;
         let report = |line: String| self.journal.progress(redactor.redact(&line));
         let judged = inspection.as_deref().map(|it| self.objects.judged_by(it)).transpose()?.unwrap_or_default();
-        self.objects.wait_for(&Reference::except(&wanted, &judged), self.until_stopped(), &report).await?;
+        self.objects.wait_for_judged(&wanted, &judged, self.until_stopped(), &report).await?;
         let Some(inspection) = inspection else { return Ok((wanted, None)) };
         Ok((wanted, Some(self.objects.wait_until_healthy(&*inspection, self.until_stopped(), &report).await?)))
     }
@@ -164,7 +164,11 @@ impl Run<'_> {
                     None => Fault::unless_permanent(self.objects.credentials(&objects).await)?,
                     inspected => inspected,
                 };
+                let names: Vec<_> = kept.iter().map(Reference::to_string).collect();
                 Ok(Results {
+                    remark: (!kept.is_empty()).then(|| {
+                        format!("no longer in use, and kept until the instance is deleted: {}", names.join(", "))
+                    }),
                     credentials,
                     state: state(&Inventory { objects, ..self.checkpoint.inventory.clone() }.and(&kept)),
                     ..Results::default()
@@ -238,6 +242,10 @@ impl Runner for ObjectRunner {
             let fault = fault.reworded(|message| run.redactor().redact(message));
             crate::outcome_of(fault, |cause| Failure { state: kept, ..Failure::new(cause) })
         })
+    }
+
+    fn rules(&self, _: &Service) -> &dyn Rules {
+        &*self.blueprint
     }
 
     async fn clean_up(&self, finished: &Finished) -> Result<(), Fault> {

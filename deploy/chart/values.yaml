@@ -10,13 +10,9 @@ image:
 
 broker:
   enabled: true
-  # The configuration file (docs/configuration.md). The chart adds its namespace, certificate, login, templates and definitions.
+  # The configuration file (docs/configuration.md). The chart adds its namespace, certificate, login and sources.
   config:
     registry: []
-    dao:
-      type: crd
-    broker:
-      refresh_interval: 5m
     # How OpenShift's objects are converted for Kubernetes (docs/clusters.md).
     # cluster:
     #   ingress_domain: apps.example
@@ -24,6 +20,10 @@ broker:
     #   ssl_passthrough: true
     #   certificate_issuer: internal-ca
     #   image_streams: {"app:latest": "registry.example/app:1"}
+    dao:
+      type: crd
+    broker:
+      refresh_interval: 5m
   # OpenShift Templates to offer, by name: --set-file broker.templates.NAME=FILE
   templates: {}
   # Service definitions to offer: each one's files by name, such as {queue: {service.yaml: TEXT}}.

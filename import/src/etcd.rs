@@ -30,3 +30,20 @@ impl OldRecords {
         records
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use broker_core::Publisher;
+
+    use super::*;
+
+    #[test]
+    fn each_key_that_cannot_be_taken_is_named() {
+        let pairs = [("/service_instance/cut", "{\"id\""), ("/unknown/a", "{}"), ("/bind_instance/stray", "{}")];
+        let records = OldRecords::from_etcd(pairs.map(|(key, text)| (key.to_owned(), text.to_owned())));
+        let conversion = records.convert(&Publisher::default(), "admin");
+        let skipped: Vec<_> = conversion.skipped.iter().map(|skipped| skipped.origin.as_str()).collect();
+        assert_eq!(skipped, ["/service_instance/cut", "/unknown/a", "binding stray"]);
+        assert!(!conversion.is_whole());
+    }
+}

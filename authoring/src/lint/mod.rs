@@ -109,3 +109,28 @@ pub fn unfit_default(schema: &Schema, name: &str) -> Option<String> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn findings_come_in_order_and_an_error_outranks_a_warning_of_its_key() {
+        let (mut findings, file) = (Findings::default(), Path::new("a.yml"));
+        let of_name = |cause: &str| Error { line: 2, key: "name".to_owned(), cause: cause.to_owned() };
+        findings.warning(file, of_name("odd"));
+        findings.error(file, of_name("wrong"));
+        findings.warning(file, Error::at(1, "first"));
+        let lines: Vec<_> = findings.in_order().iter().map(Finding::to_string).collect();
+        assert_eq!(lines, ["a.yml:1: warning: first", "a.yml:2: error: name: wrong"]);
+    }
+
+    #[test]
+    fn a_default_is_judged_by_its_own_rules_alone() {
+        let properties = json!({"good": {"default": 1}, "bad": {"default": 9, "maximum": 5}});
+        let schema = Schema::new(json!({"properties": properties, "required": ["other"]}));
+        assert_eq!(["good", "bad"].map(|name| unfit_default(&schema, name).is_some()), [false, true]);
+    }
+}

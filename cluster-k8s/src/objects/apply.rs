@@ -90,7 +90,7 @@ impl Objects {
             self.call(format!("restoring {reference}"), Method::PATCH, &path, Some(patch)).await.map(drop)
         })
         .await;
-        self.remove(&undo.new, report).await?;
+        self.remove_with_claims(&undo.new, false, report).await?;
         Ok(restored.into_iter().collect::<Result<(), _>>()?)
     }
 }

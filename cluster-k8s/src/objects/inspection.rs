@@ -16,7 +16,7 @@ pub trait Inspection: Send + Sync {
     /// The objects to read, by alias. They need not be the instance's own: an operator may have made them.
     fn objects(&self, namespace: &str) -> Result<BTreeMap<String, Reference>, Fault>;
 
-    /// Whether [`obstacle`](Self::obstacle) alone says if that object is ready.
+    /// Whether [`obstacle`](Self::obstacle) takes the place of that object's conditions, if it is a custom resource.
     fn judges(&self, alias: &str) -> bool;
 
     /// Why the instance is not ready yet.

@@ -7,7 +7,11 @@ use format_json::{is_blank, items, text};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Objects, Reference, Report, acceptance, group, kstatus, shapes::group_of};
+use super::{
+    Objects, Reference, Report, acceptance, group,
+    kstatus::{self, Status},
+    shapes::group_of,
+};
 
 const WAIT_ANNOTATION: &str = "template.alpha.openshift.io/wait-for-ready";
 /// Most things are ready before anyone wonders why they are not.
@@ -22,13 +26,16 @@ pub(super) enum Readiness {
     Failed(String),
 }
 
+pub(super) fn is_exempt(object: &Value) -> bool {
+    text(&object["metadata"]["annotations"][WAIT_ANNOTATION]).eq_ignore_ascii_case("false")
+}
+
 /// Looks often at first, and then about every second.
 pub(super) async fn pause(started: Instant) {
     tokio::time::sleep((started.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_secs(1))).await;
 }
 
-/// `has_status` says whether its kind has that subresource.
-pub(super) fn readiness(object: &Value, has_status: bool) -> Readiness {
+pub(super) fn readiness(object: &Value, known: Status) -> Readiness {
     use Readiness::{Failed, Ready, Waiting};
     let (spec, status) = (&object["spec"], &object["status"]);
     let count = |field: &str| status[field].as_i64().unwrap_or_default();
@@ -98,13 +105,13 @@ pub(super) fn readiness(object: &Value, has_status: bool) -> Readiness {
             Waiting("it has no host yet".to_owned())
         }
         (_, kind) if acceptance::KINDS.contains(&kind) => acceptance::obstacle(object).map_or(Ready, Waiting),
-        (group, _) if kstatus::is_custom(group) => kstatus::readiness(object, has_status),
+        (group, _) if kstatus::is_custom(group) => kstatus::readiness(object, known),
         _ => Ready,
     }
 }
 
 impl Objects {
-    async fn look_at(&self, reference: &Reference, explains: bool) -> Result<Readiness, Fault> {
+    async fn look_at(&self, reference: &Reference, judged: &[Reference], explains: bool) -> Result<Readiness, Fault> {
         let Some((path, live)) = self.read_own(reference).await? else {
             // A Job may delete itself as soon as it has ended.
             return Ok(if reference.kind == "Job" {
@@ -113,7 +120,7 @@ impl Objects {
                 Readiness::Failed("it was deleted".to_owned())
             });
         };
-        if text(&live["metadata"]["annotations"][WAIT_ANNOTATION]).eq_ignore_ascii_case("false") {
+        if is_exempt(&live) {
             return Ok(Readiness::Ready);
         }
         let starts_a_build = |trigger: &Value| ["ConfigChange", "ImageChange"].contains(&text(&trigger["type"]));
@@ -125,10 +132,12 @@ impl Objects {
             return Ok(self
                 .read(reference, &build)
                 .await?
-                .map_or(Readiness::Waiting("no build has started".to_owned()), |build| readiness(&build, true)));
+                .map_or(Readiness::Waiting("no build has started".to_owned()), |build| {
+                    readiness(&build, Status::Expected)
+                }));
         }
-        let has_status = self.kind(&reference.api_version, &reference.kind).await?.is_some_and(|kind| kind.has_status);
-        Ok(match readiness(&live, has_status) {
+        let kind = self.kind(&reference.api_version, &reference.kind).await?;
+        Ok(match readiness(&live, Status::of(reference, kind.as_ref(), judged)) {
             Readiness::Waiting(why) if explains => Readiness::Waiting(self.explain(&live, why).await),
             state => state,
         })
@@ -138,6 +147,17 @@ impl Objects {
     pub async fn wait_for(
         &self,
         references: &[Reference],
+        until: impl Future<Output = String>,
+        report: Report<'_>,
+    ) -> Result<(), Fault> {
+        self.wait_for_judged(references, &[], until, report).await
+    }
+
+    /// The same, but the conditions of the custom resources in `judged` do not count.
+    pub(crate) async fn wait_for_judged(
+        &self,
+        references: &[Reference],
+        judged: &[Reference],
         until: impl Future<Output = String>,
         report: Report<'_>,
     ) -> Result<(), Fault> {
@@ -152,7 +172,8 @@ impl Objects {
         loop {
             let mut obstacles = Vec::new();
             // Only the first is shown.
-            let look = |(index, reference)| self.look_at(reference, index == 0 && started.elapsed() > EXPLAIN_AFTER);
+            let look =
+                |(index, reference)| self.look_at(reference, judged, index == 0 && started.elapsed() > EXPLAIN_AFTER);
             for (reference, state) in
                 waiting.iter().zip(super::for_all(waiting.iter().copied().enumerate(), look).await)
             {

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use broker_core::Fault;
 use client_kubernetes::{Method, escape};
-use format_json::items;
+use format_json::{is_blank, items, text};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
-    OWNER_LABEL, Objects, Reference, Report, for_all, is, name, pod_spec,
+    OWNER_LABEL, Objects, Reference, Report, acceptance, for_all, is, kstatus, name, pod_spec,
     readiness::{EXPLAIN_AFTER, pause},
 };
 
@@ -28,19 +28,36 @@ pub(super) fn held_by(reference: &Reference, live: &Value) -> Option<String> {
 impl Objects {
     /// What is absent, or has since become someone else's, counts as deleted.
     pub async fn remove(&self, references: &[Reference], report: Report<'_>) -> Result<(), Fault> {
+        self.remove_with_claims(references, true, report).await
+    }
+
+    /// Without `takes_older`, a claim stays that a StatefulSet found and did not make.
+    pub(super) async fn remove_with_claims(
+        &self,
+        references: &[Reference],
+        takes_older: bool,
+        report: Report<'_>,
+    ) -> Result<(), Fault> {
         // They stay while their pods do, and go first in case this is cut short.
-        for claim in self.claims_of(references).await? {
+        for claim in self.claims_of(references, takes_older).await? {
             self.delete(&claim, &drop).await?;
         }
         self.remove_in_stages(references, report).await
     }
 
-    /// Removes what has left a template, but for volume claims, which it returns: an update must not destroy data.
+    /// Removes what has left a template, but for what may hold data, which it returns: volume claims, and resources
+    /// that an operator reports on.
     pub async fn prune(&self, references: &[Reference], report: Report<'_>) -> Result<Vec<Reference>, Fault> {
-        let (mut claims, others): (Vec<_>, Vec<_>) = references.iter().cloned().partition(|it| it.kind == CLAIM);
-        claims.extend(self.claims_of(&others).await?);
-        claims.iter().for_each(|claim| report(format!("{claim} kept")));
-        self.remove_in_stages(&others, report).await.map(|()| claims)
+        let (mut kept, mut others) = (Vec::new(), Vec::new());
+        for reference in references {
+            let is_operated = kstatus::is_custom(reference.identity()[0])
+                && !acceptance::KINDS.contains(&reference.kind.as_str())
+                && self.read_own(reference).await?.is_some_and(|(_, live)| !is_blank(&live["status"]));
+            if reference.kind == CLAIM || is_operated { &mut kept } else { &mut others }.push(reference.clone());
+        }
+        kept.extend(self.claims_of(&others, true).await?);
+        kept.iter().for_each(|reference| report(format!("{reference} kept")));
+        self.remove_in_stages(&others, report).await.map(|()| kept)
     }
 
     async fn remove_in_stages(&self, references: &[Reference], report: Report<'_>) -> Result<(), Fault> {
@@ -78,7 +95,7 @@ impl Objects {
     }
 
     /// The claims that the StatefulSets among `references` have made, and would leave behind.
-    async fn claims_of(&self, references: &[Reference]) -> Result<Vec<Reference>, Fault> {
+    async fn claims_of(&self, references: &[Reference], takes_older: bool) -> Result<Vec<Reference>, Fault> {
         let mut claims = Vec::new();
         for reference in references.iter().filter(|reference| reference.kind == "StatefulSet") {
             let set = self.read_own(reference).await?.map(|(_, live)| live).unwrap_or_default();
@@ -102,7 +119,9 @@ impl Objects {
             let refer = |claim: &Value| {
                 Reference::to(&json!({"apiVersion": "v1", "kind": CLAIM, "metadata": claim["metadata"]}))
             };
-            claims.extend(items(&listed["items"]).iter().filter(is_its).map(refer));
+            let made_at = |object: &Value| text(&object["metadata"]["creationTimestamp"]).to_owned();
+            let counts = |claim: &&Value| takes_older || made_at(claim) >= made_at(&set);
+            claims.extend(items(&listed["items"]).iter().filter(is_its).filter(counts).map(refer));
         }
         Ok(claims)
     }

@@ -1,5 +1,7 @@
 //! Objects that another tool made, found by the marks that it puts on each of them.
 
+use std::{pin::pin, time::Duration};
+
 use broker_core::{Fault, Values};
 use client_kubernetes::{Kind, Method, Step, escape};
 use format_json::{at, is_blank, items, text};
@@ -7,13 +9,18 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    Objects, Reference,
+    Inspection, Objects, Reference, Report,
     credentials::{EXPOSING_KINDS, gather},
-    for_all, kstatus, name,
-    readiness::{Readiness, WAITED_KINDS, pause, readiness},
+    for_all,
+    kstatus::{self, Status},
+    name,
+    readiness::{Readiness, WAITED_KINDS, is_exempt, pause, readiness},
     removal::{PATIENCE, held_by},
     shapes::group_of,
 };
+
+/// Between listings of every custom kind.
+const LISTING_PAUSE: Duration = Duration::from_secs(2);
 
 /// Says which objects of a namespace belong together.
 #[derive(Debug, Clone)]
@@ -80,33 +87,65 @@ impl Objects {
         &self,
         selection: &Selection,
         kinds: Vec<(String, Kind)>,
-    ) -> Result<Vec<(Value, bool)>, Fault> {
+    ) -> Result<Vec<(Value, Kind)>, Fault> {
         let (listings, mut all) =
             (for_all(&kinds, |(name, kind)| self.members(selection, name, kind)).await, Vec::new());
         for ((_, kind), members) in kinds.iter().zip(listings) {
-            all.extend(members?.into_iter().map(|member| (member, kind.has_status)));
+            all.extend(members?.into_iter().map(|member| (member, kind.clone())));
         }
         Ok(all)
     }
 
+    /// A selected object of these kinds that is not ready, and why.
+    async fn first_obstacle(
+        &self,
+        selection: &Selection,
+        is_wanted: impl Fn(&str, &str) -> bool,
+        judged: &[Reference],
+    ) -> Result<Option<(Value, Readiness)>, Fault> {
+        let mut kinds = self.namespaced_kinds().await?;
+        kinds.retain(|(name, kind)| is_wanted(group_of(&kind.api_version), name));
+        let judge = |(member, kind): (Value, Kind)| {
+            let state = readiness(&member, Status::of(&Reference::to(&member), Some(&kind), judged));
+            (state != Readiness::Ready && !is_exempt(&member)).then_some((member, state))
+        };
+        Ok(self.members_among(selection, kinds).await?.into_iter().find_map(judge))
+    }
+
     /// Names a selected object that is not ready, and why.
     pub async fn first_unready(&self, selection: &Selection) -> Result<Option<String>, Fault> {
-        let kinds = self.namespaced_kinds().await?.into_iter();
-        let (workloads, others): (Vec<_>, Vec<_>) = kinds.partition(|(name, _)| WAITED_KINDS.contains(&name.as_str()));
         // A cluster can have hundreds of custom kinds, so those are listed only if no workload is to blame.
-        let custom = others.into_iter().filter(|(_, kind)| kstatus::is_custom(group_of(&kind.api_version)));
-        for kinds in [workloads, custom.collect()] {
-            for (member, has_status) in self.members_among(selection, kinds).await? {
-                if let Readiness::Waiting(why) | Readiness::Failed(why) = readiness(&member, has_status) {
-                    return Ok(Some(format!(
-                        "waiting for {}: {}",
-                        Reference::to(&member),
-                        self.explain(&member, why).await
-                    )));
+        let found = match self.first_obstacle(selection, |_, kind| WAITED_KINDS.contains(&kind), &[]).await? {
+            None => self.first_obstacle(selection, |group, _| kstatus::is_custom(group), &[]).await?,
+            found => found,
+        };
+        let Some((member, Readiness::Waiting(why) | Readiness::Failed(why))) = found else { return Ok(None) };
+        Ok(Some(format!("waiting for {}: {}", Reference::to(&member), self.explain(&member, why).await)))
+    }
+
+    /// Waits for the selected custom resources. Refuses when one fails, or when `until` gives a reason to stop.
+    pub async fn wait_for_operators(
+        &self,
+        selection: &Selection,
+        inspection: &dyn Inspection,
+        until: impl Future<Output = String>,
+        report: Report<'_>,
+    ) -> Result<(), Fault> {
+        let (judged, mut until) = (self.judged_by(inspection)?, pin!(until));
+        loop {
+            let line = match self.first_obstacle(selection, |group, _| kstatus::is_custom(group), &judged).await {
+                Ok(Some((member, Readiness::Waiting(why)))) => format!("waiting for {}: {why}", Reference::to(&member)),
+                Ok(Some((member, Readiness::Failed(why)))) => {
+                    return Err(Fault::permanent(format!("{} failed: {why}", Reference::to(&member))));
                 }
+                Err(fault) if !fault.is_permanent() => format!("trying again: {fault}"),
+                ended => return ended.map(drop),
+            };
+            report(line.clone());
+            if let Ok(reason) = tokio::time::timeout(LISTING_PAUSE, &mut until).await {
+                return Err(Fault::permanent(format!("{reason} while {line}")));
             }
         }
-        Ok(None)
     }
 
     /// Names a selected object whose deletion a finalizer holds up.

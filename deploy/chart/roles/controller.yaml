@@ -24,7 +24,9 @@ rules:
       - serviceplans/status
     verbs: [patch]
   - {apiGroups: [chandler.io], resources: [clusterserviceinstances], verbs: [get, list, patch, watch]}
-  - {apiGroups: [chandler.io], resources: [clusterserviceinstances/status, serviceaccesspolicies/status], verbs: [patch]}
+  - apiGroups: [chandler.io]
+    resources: [clusterserviceinstances/status, serviceaccesspolicies/status]
+    verbs: [patch]
   - {apiGroups: [chandler.io], resources: [serviceaccesspolicies], verbs: [get, list, watch]}
   # Brokers' logins, parameters and credentials.
   - {apiGroups: [""], resources: [secrets], verbs: [create, delete, get, list, update, watch]}

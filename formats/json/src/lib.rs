@@ -107,3 +107,30 @@ pub fn most_values(text: &[u8]) -> usize {
     }
     count
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_path_is_made_or_missed_whatever_stands_in_its_way() {
+        let mut value = json!({"a": [1], "b": {"c": 2}});
+        *at(&mut value, &["a", "x"]) = 3.into();
+        assert_eq!([take(&mut value, &["b", "c"]), take(&mut value, &["a", "x", "y"])], [json!(2), Value::Null]);
+        assert_eq!(value, json!({"a": {"x": 3}, "b": {}}));
+    }
+
+    #[test]
+    fn only_rounding_changes_a_numbers_digits() {
+        let exact: Value = "[1.10, 123456789012345678901234567890, 7]".parse().unwrap();
+        assert_eq!(items(&exact).iter().map(is_integer).collect::<Vec<_>>(), [false, true, true]);
+        assert_eq!(rounded(&exact), json!([1.1, 1.2345678901234568e29, 7]));
+    }
+
+    #[test]
+    fn values_are_counted_outside_text_alone() {
+        assert_eq!(most_values(br#"{"a": [1, 2], "b": "\",[{"}"#), 4);
+    }
+}

@@ -172,6 +172,6 @@ impl Content for DefinedCharts {
         let source = PUBLISHED_CHARTS.to_owned();
         payload[KEY] = json!(Pinned { source, location, digest, plans: BTreeMap::new(), declares_values: false });
         let warnings = known.map(|known| unknown_values(context, &known.archive)).unwrap_or_default();
-        Ok(Runnable { kind: CONTAINER, payload, evaluates_templates: true, warnings, ..Runnable::default() })
+        Ok(Runnable { kind: CONTAINER, payload, warnings, ..Runnable::default() })
     }
 }

@@ -53,6 +53,25 @@ pub fn holds_expression(text: &str) -> bool {
     pieces(text).is_ok_and(|pieces| pieces.iter().any(|piece| matches!(piece, Piece::Path(_))))
 }
 
+/// Refuses a user's text that a node would evaluate in a container's arguments or variables.
+pub fn check_text(text: &str) -> Result<(), &'static str> {
+    let is_name =
+        |name: &str| !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || "_.-".contains(it));
+    match text.split("$(").skip(1).any(|rest| rest.split_once(')').is_some_and(|(name, _)| is_name(name))) {
+        true => Err("cannot hold `$(NAME)`, which Kubernetes would replace by a variable"),
+        false => Ok(()),
+    }
+}
+
+/// Two texts that are harmless apart could make an opening together.
+fn join(filled: &mut String, next: &str) -> Result<(), String> {
+    if [('{', '{'), ('$', '(')].iter().any(|(last, first)| filled.ends_with(*last) && next.starts_with(*first)) {
+        return Err("a value and its neighbour would make `{{` or `$(`, which could be evaluated".to_owned());
+    }
+    *filled += next;
+    Ok(())
+}
+
 pub(crate) fn look_up(path: &str, scope: &Value) -> Result<Option<Value>, String> {
     let parts = format_jsonpath::evaluate(path, scope).map_err(|error| format!("${path}: {error}"))?;
     match parts.first() {
@@ -80,7 +99,7 @@ fn fill_text(text: &str, scope: &Value) -> Result<Option<Value>, String> {
     for piece in pieces {
         let value = match piece {
             Piece::Text(text) => {
-                filled += text;
+                join(&mut filled, text)?;
                 continue;
             }
             Piece::Path(path) => match look_up(path, scope)? {
@@ -90,7 +109,7 @@ fn fill_text(text: &str, scope: &Value) -> Result<Option<Value>, String> {
                 None => return Err(format!("${path} has no value")),
             },
         };
-        if is_uri { filled.extend(utf8_percent_encode(&value, RESERVED)) } else { filled += &value }
+        if is_uri { filled.extend(utf8_percent_encode(&value, RESERVED)) } else { join(&mut filled, &value)? }
     }
     Ok(Some(filled.into()))
 }
@@ -122,7 +141,7 @@ mod tests {
 
     #[test]
     fn only_expressions_are_replaced_and_a_whole_one_keeps_its_type() {
-        let scope = json!({"n": 3, "text": "${.n}", "ports": [{"name": "a}", "port": 1}, {"name": "b", "port": 2}]});
+        let scope = json!({"n": 3, "brace": "{", "text": "${.n}", "ports": [{"name": "a}", "port": 1}, {"name": "b", "port": 2}]});
         for (text, expected) in [
             ("${.n}", Ok(Some(json!(3)))),
             ("${.n}Gi", Ok(Some(json!("3Gi")))),
@@ -133,11 +152,20 @@ mod tests {
             ("a ${.absent}", Err("${.absent} has no value")),
             ("${.ports[*].port}", Err("${.ports[*].port} has 2 values")),
             ("a ${.ports}", Err("${.ports} is a list or an object, and stands in text")),
+            ("${.brace}${.brace}", Err("a value and its neighbour would make `{{` or `$(`, which could be evaluated")),
             ("${.n", Err("an expression lacks its closing `}`")),
         ] {
             assert_eq!(fill(&json!(text), &scope), expected.map_err(str::to_owned), "{text}");
         }
         assert_eq!(fill(&json!({"a": "${.absent}", "b": null}), &scope), Ok(Some(json!({"b": null}))));
+    }
+
+    #[test]
+    fn only_a_reference_to_a_variable_is_refused() {
+        assert_eq!(
+            ["a$(ROOT_PASSWORD)", "$(", "$(a b)", "$ (A)"].map(|text| check_text(text).is_ok()),
+            [false, true, true, true]
+        );
     }
 
     proptest! {

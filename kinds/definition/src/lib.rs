@@ -21,7 +21,7 @@ mod recipe;
 mod tests;
 mod uses;
 
-pub use expression::holds_expression;
+pub use expression::{check_text, holds_expression};
 pub use files::Files;
 #[cfg(feature = "authoring")]
 pub use project::{Contents, DefinitionProject};

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::{
+    holds_expression,
     recipe::{Condition, ObjectName, PlanRecipe},
     uses::is_name_character,
 };
@@ -174,12 +175,19 @@ impl Definition {
             let rule = "a credential needs a value, and a name of letters, digits, `.`, `_` and `-`";
             return Err(root.mistake(&format!("credentials.{name}"), rule));
         }
+        let health: Vec<Condition> = field(root, "health")?;
+        if let Some(index) = health.iter().position(|condition| !holds_expression(&condition.value)) {
+            return Err(root.mistake(
+                &format!("health.{index}.value"),
+                "expected an expression such as ${.objects.db.status.phase}",
+            ));
+        }
         Ok(Self {
             plans: plans(root, &description)?,
             tags: field(root, "tags")?,
             metadata: format_json::without_nulls(metadata),
             release_notes: text("release_notes")?,
-            health: field(root, "health")?,
+            health,
             name,
             description,
             version,

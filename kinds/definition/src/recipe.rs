@@ -133,16 +133,21 @@ impl Instance {
     pub fn unmet_condition(&self, objects: &Value) -> Option<String> {
         let scope = self.scope_with(objects);
         self.recipe.health.iter().find_map(|Condition { value, equals }| {
-            let found = match fill(&value.as_str().into(), &scope) {
-                Ok(found) => found.unwrap_or_default(),
-                Err(cause) => return Some(cause),
+            let as_text = |written: &str| -> Result<_, String> {
+                let found = fill(&written.into(), &scope)?.filter(|found| !is_blank(found) || found.is_boolean());
+                Ok(found.map(|found| found.as_str().map_or_else(|| found.to_string(), str::to_owned)))
             };
-            let text = found.as_str().map_or_else(|| found.to_string(), str::to_owned);
+            let denies = |text: &str| ["false", "unknown", "0"].contains(&text.to_lowercase().as_str());
             // What was found stays out of the message, since it may be a Secret's.
-            match equals {
-                Some(wanted) => (text != *wanted).then(|| format!("{value} is not {wanted:?}")),
-                None => is_blank(&found).then(|| format!("{value} has no value")),
-            }
+            let judge = || {
+                Ok(match (as_text(value)?, equals) {
+                    (found, Some(wanted)) => {
+                        (found.is_none() || found != as_text(wanted)?).then(|| format!("{value} is not {wanted:?}"))
+                    }
+                    (found, None) => found.is_none_or(|text| denies(&text)).then(|| format!("{value} does not hold")),
+                })
+            };
+            judge().unwrap_or_else(Some::<String>)
         })
     }
 

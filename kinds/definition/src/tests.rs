@@ -101,6 +101,26 @@ fn credentials_and_health_come_from_objects() {
 }
 
 #[test]
+fn health_without_a_wanted_value_needs_a_yes() {
+    let holds = |condition: &str, value: Value| {
+        let service = service(&TEXT.replace(", equals: 'true'", condition)).unwrap();
+        let instance = Recipe::of(&service).unwrap().unwrap().for_instance(
+            json!({"plan": "small"}),
+            &Values::default(),
+            &Kept::new(),
+        );
+        instance.unwrap().unmet_condition(&json!({"secret": {"immutable": value, "wanted": 3}})).is_none()
+    };
+    assert!([json!("True"), json!(true), json!(2), json!("10.0.0.1")].into_iter().all(|value| holds("", value)));
+    assert!(
+        ![json!("False"), json!("Unknown"), json!(false), json!(0), json!(""), Value::Null]
+            .into_iter()
+            .any(|value| holds("", value))
+    );
+    assert_eq!([2, 3].map(|count| holds(", equals: '${.objects.secret.wanted}'", count.into())), [false, true]);
+}
+
+#[test]
 fn a_mistake_names_its_line() {
     for (from, to, expected) in [
         ("health:", "helth:", "line 18: helth: unknown key; did you mean health?"),
@@ -115,6 +135,9 @@ fn a_mistake_names_its_line() {
         (".credentials.password", ".credentials.uri", "line 22: credentials.uri: there is no .credentials.uri further"),
         (".data.password}", ".data[}", "line 21: credentials.password: ${.objects.secret.data[}: invalid JSONPath"),
         ("Large}", "Large, updates_to: [huge]}", "line 12: updates_to: there is no plan huge"),
+        ("${.generated.password}", "${generated.password}", "line 10: values.password: an expression starts with"),
+        (".generated.password", ".generated.a.b", "line 10: values.password: expected ${.generated.NAME}"),
+        ("'${.objects.secret.immutable}'", "'{.immutable}'", "line 19: health.0.value: expected an expression"),
         ("name: small", "name: large", "line 13: name: another plan"),
     ] {
         let cause = service(&TEXT.replace(from, to)).unwrap_err();

@@ -1,6 +1,6 @@
 //! Manifests as the objects of an instance.
 
-use broker_core::{Fault, Job};
+use broker_core::{Fault, Job, Rules};
 use cluster_k8s::{Blueprint, objects::Inspection};
 use serde_json::Value;
 use service_definition::{Instance, Kept, Recipe};
@@ -17,11 +17,17 @@ fn instance(job: &Job, kept: &Kept) -> Result<(Instance, String), Fault> {
     Ok((recipe.for_job(job, &name, kept)?, name))
 }
 
+impl Rules for Manifests {
+    fn check_text(&self, text: &str) -> Result<(), &'static str> {
+        service_definition::check_text(text)
+    }
+}
+
 impl Blueprint for Manifests {
     fn render(&self, job: &Job, kept: &mut Kept) -> Result<Vec<Value>, Fault> {
         recipe(job)?.draw(kept);
         let (instance, name) = instance(job, kept)?;
-        crate::render(&job.service.payload, &instance, &name)
+        crate::render(&job.service.payload, &instance, &name, &job.target.namespace, kept)
     }
 
     fn is_secret(&self, _: &Job, name: &str) -> bool {

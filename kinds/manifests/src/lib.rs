@@ -11,15 +11,13 @@
 
 #[cfg(feature = "cluster")]
 mod cluster;
-mod names;
+mod isolation;
 mod patch;
 mod read;
+mod render;
 
-use broker_core::Fault;
-use format_json::{items, text};
 pub use read::Manifests;
-use serde_json::Value;
-use service_definition::Instance;
+pub use render::render;
 
 /// The kind of a service whose payload has `manifests`.
 pub const MANIFESTS: &str = "manifests";
@@ -29,18 +27,3 @@ pub const STARTER: &[(&str, &str)] = &[
     ("service.yaml", include_str!("../starter/service.yaml")),
     ("objects.yaml", include_str!("../starter/objects.yaml")),
 ];
-
-/// The objects of the instance called `name`, from a service's payload.
-pub fn render(payload: &Value, instance: &Instance, name: &str) -> Result<Vec<Value>, Fault> {
-    let (values, mut objects) = (instance.values()?, Vec::new());
-    for written in items(&payload[MANIFESTS]) {
-        let mut object = instance.fill(written)?;
-        values.get(patch::key(written)).into_iter().for_each(|changes| patch::merge(&mut object, changes));
-        format_json::take(&mut object, &["metadata", "namespace"]);
-        // Only the author's own words decide whether a name is the instance's alone.
-        let changes = &instance.written_values()[patch::key(written)];
-        let is_own = [written, changes].iter().any(|it| names::is_own(text(&it["metadata"]["name"])));
-        objects.push((object, is_own));
-    }
-    Ok(names::set_apart(objects, name))
-}

@@ -131,6 +131,37 @@ async fn a_definitions_health_takes_the_place_of_the_conventions() {
 }
 
 #[tokio::test]
+async fn no_update_takes_an_operators_resource_away() {
+    let lab = Lab::new();
+    let parameter = |name: &str| json!({"name": name, "type": "string", "default": "main", "updatable": true});
+    let more = json!({
+        "objects": null,
+        "parameters": [parameter("name")],
+        "manifests": ["queue.yaml", object("v1", "Secret", "other", json!({}))],
+        "plans": [
+            {"name": "with", "updates_to": ["without"], "values": {"Queue/main": {"metadata": {"name": "${.parameters.name}"}}}},
+            {"name": "without", "values": {"Queue/main": null}},
+        ],
+    });
+    let ((setup, version), team) = (with_operator(&lab, more).await, lab.namespace("team").await);
+    let server = setup.start().await;
+    let operation = server.within(&team).begin("PUT", "a", json!({})).await;
+    server.wait_for_progress("a", &operation, "its operator has not reported").await;
+    let name = report(&lab, &version, &team, json!({"phase": "Running"})).await;
+    server.succeeds("a", &operation).await;
+
+    server.patch("a", json!({"name": "$(HOME)"})).await.refuses(400, "cannot hold `$(NAME)`");
+    server.patch("a", json!({"name": "second"})).await.refuses(500, "would replace it and its data");
+    let accepted = server.change("PATCH", "a", json!({"plan_id": server.plan(1)["id"]}), true).await.is(202);
+    let outcome = server.outcome("a", accepted["operation"].as_str().unwrap()).await;
+    assert_holds(&outcome["description"], &format!("kept until the instance is deleted: Queue {name}"));
+    let queues = format!("/apis/{version}/namespaces/{team}/queues");
+    assert_eq!(lab.list(&queues).await.len(), 1);
+    server.delete("a").await.is(200);
+    assert!(lab.list(&queues).await.is_empty());
+}
+
+#[tokio::test]
 async fn two_instances_of_a_template_with_one_default_name_share_a_namespace() {
     let lab = Lab::new();
     let parameters = json!([

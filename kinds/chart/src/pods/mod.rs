@@ -7,7 +7,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use broker_core::{
-    Downloads, During, Fault, Job, Redactor, Results, Rules, Service, Values, ids,
+    Action, Downloads, During, Fault, Job, Redactor, Results, Rules, Service, Values, ids,
     osb::{FieldErrors, Plan},
 };
 use client_kubernetes::create;
@@ -130,7 +130,11 @@ impl HelmPods {
 impl Rules for HelmPods {
     /// A chart may pass any value through `tpl`, whose `lookup` reads the cluster.
     fn check_text(&self, text: &str) -> Result<(), &'static str> {
-        if text.contains("{{") { Err("cannot hold `{{`, which the chart could run as a template") } else { Ok(()) }
+        if text.contains("{{") {
+            Err("cannot hold `{{`, which the chart could run as a template")
+        } else {
+            service_definition::check_text(text)
+        }
     }
 
     fn check_parameters(&self, service: &Service, plan: &Plan, parameters: &Values) -> Result<(), FieldErrors> {
@@ -211,8 +215,16 @@ impl Program for HelmPods {
         let PodRun { sandbox, job, .. } = *pod;
         let objects = sandbox.objects(job, String::new())?;
         if let Some(instance) = defined(pod).await? {
-            let credentials =
-                objects.wait_until_healthy(&instance, pod.until_stopped(), &pod.reporter().await?).await?;
+            let report = pod.reporter().await?;
+            let settle = async {
+                // Helm takes a custom resource for ready before its operator has seen it.
+                objects.wait_for_operators(&release(job), &instance, pod.until_stopped(), &report).await?;
+                objects.wait_until_healthy(&instance, pod.until_stopped(), &report).await
+            };
+            let credentials = settle.await.map_err(|fault| match job.action {
+                Action::Update => fault.reworded(|cause| format!("{cause}; Helm's upgrade has not been rolled back")),
+                _ => fault,
+            })?;
             return Ok([("credentials.json".to_owned(), credentials.to_json().into())].into());
         } else if !job.action.deletes() {
             // What cannot be exposed fails the bind that asks for it.

@@ -10,11 +10,10 @@ use serde_json::{Value, json};
 use crate::{
     read::Definition,
     recipe::PlanRecipe,
-    uses::{Use, uses},
+    uses::{ROOTS, Use, uses},
 };
 
 const INSTANCE_FIELDS: [&str; 4] = ["name", "namespace", "id", "plan"];
-const ROOTS: [&str; 5] = ["instance", "parameters", "generated", "objects", "credentials"];
 
 pub(super) struct Checked {
     /// The names of the values to draw.
@@ -102,6 +101,13 @@ pub(super) fn check(root: &Node, definition: &mut Definition, content: (&str, &V
             for used in uses(&part.written, &part.place).map_err(|(place, cause)| locate(root, index, &place, cause))? {
                 check_use(&used, &part, plan, &names).map_err(|cause| locate(root, index, &used.place, cause))?;
                 found.push(used);
+            }
+        }
+        for (alias, object) in &plan.1.objects {
+            let is_it = |listed: &Value| listed["kind"] == object.kind && listed["metadata"]["name"] == object.name;
+            if !object.name.contains("${.instance.name}") && format_json::items(content.1).iter().any(is_it) {
+                let cause = format!("in an instance it is called ${{.instance.name}}-{}", object.name);
+                return Err(locate(root, index, &format!("objects.{alias}.name"), cause));
             }
         }
         by_plan.push(found);

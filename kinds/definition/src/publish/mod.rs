@@ -44,8 +44,6 @@ pub struct Runnable {
     pub payload: Value,
     /// The part of that in which the runner fills in expressions, if any.
     pub with_expressions: Value,
-    /// See [`Service::evaluates_templates`].
-    pub evaluates_templates: bool,
     /// What will probably not work as its author expects.
     pub warnings: Vec<String>,
 }
@@ -146,6 +144,6 @@ impl Definitions {
         (offering.tags, offering.metadata, offering.bindable) = (tags, Some(Json::from(&metadata)), is_bindable);
         offering.plan_updateable = plans.iter().any(|(plan, _)| !plan.updates_to.is_empty());
         service.passwords = parameters.filter(|it| it.is_secret()).map(|it| it.name.clone()).collect();
-        Ok((Service { payload, evaluates_templates: runnable.evaluates_templates, ..service }, warnings))
+        Ok((Service { payload, evaluates_templates: true, ..service }, warnings))
     }
 }

@@ -1,6 +1,6 @@
 //! A template as the objects of an instance.
 
-use broker_core::{During, Fault, Job};
+use broker_core::{During, Fault, Job, Rules};
 use cluster_k8s::{Blueprint, objects::Inspection};
 use serde::Deserialize;
 use serde_json::Value;
@@ -21,6 +21,12 @@ fn arguments(job: &Job, template: &Template, kept: &mut Kept) -> Result<Argument
     recipe.draw(kept);
     let name = recipe.instance_name(&job.instance_id);
     Ok(template.arguments_from(&recipe.for_job(job, &name, kept)?.values()?, &name))
+}
+
+impl Rules for Templates {
+    fn check_text(&self, text: &str) -> Result<(), &'static str> {
+        service_definition::check_text(text)
+    }
 }
 
 impl Blueprint for Templates {
