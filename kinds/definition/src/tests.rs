@@ -155,6 +155,26 @@ fn only_a_change_to_what_is_run_or_allowed_is_an_upgrade() {
 }
 
 #[test]
+fn a_recipe_as_it_is_stored_still_gives_the_same() {
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "name": "a"});
+    let stored = json!({
+        "name": "a-very-long-name-of-a-service",
+        "plans": {"small": {"values": {"password": "${.generated.password}"}, "objects": {"secret": secret}}},
+        "credentials": [["user", "app"]],
+        "health": [{"value": "${.objects.secret.type}", "equals": null}],
+        "generated": ["password"],
+    });
+    let recipe =
+        Recipe::of(&Service { payload: json!({"definition": stored}), ..Service::default() }).unwrap().unwrap();
+    assert_eq!(recipe.instance_name("a"), "a-very-long-name-ca978112");
+    let mut kept = Kept::from([("generated.password".to_owned(), "as before".to_owned())]);
+    recipe.draw(&mut kept);
+    let instance = recipe.for_instance(json!({"plan": "small"}), &Values::default(), &kept).unwrap();
+    assert_eq!(instance.values().unwrap(), json!({"password": "as before"}));
+    assert_eq!(instance.credentials(&Value::Null).unwrap()["user"], "app");
+}
+
+#[test]
 fn a_link_cannot_bring_in_a_file_from_outside() {
     let (folder, outside) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
     std::fs::write(folder.path().join("service.yaml"), TEXT).unwrap();

@@ -43,6 +43,20 @@ async fn chandlers_broker_forgets_what_is_abandoned_after_its_deletion_failed() 
 }
 
 #[tokio::test]
+async fn what_a_deletion_has_to_say_reaches_the_user_after_the_instance_is_gone() {
+    let catalog = Catalog::shared().await;
+    let (team, setup) = (catalog.team().await, Setup::local());
+    let server = own_broker(&team, &setup).await;
+    let script = r#"[ $action != deprovision ] || echo stray >"$BUNDLE_OUTPUT/remove""#;
+    for user in [editor(&team).await, Customer::of_broker(&server.url)] {
+        user.ok(&format!("provision db test-probe --plan small -p 'script={script}'")).await;
+        let ran = user.run("deprovision db").await;
+        assert_holds(&ran.stderr, r#"deprovision job completed, but "stray" cannot be removed"#);
+        assert_eq!(ran.ok(), "instance db deleted\n");
+    }
+}
+
+#[tokio::test]
 async fn what_is_abandoned_in_good_order_can_be_adopted_unless_it_is_to_be_forgotten() {
     let catalog = Catalog::shared().await;
     let (team, setup) = (catalog.team().await, Setup::local());

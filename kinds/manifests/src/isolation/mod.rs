@@ -15,18 +15,11 @@ pub(crate) fn is_own(written: &str) -> bool {
 
 /// The JSON pointer of the labels that a workload gives its pods.
 fn pod_labels(object: &Value) -> Option<&'static str> {
-    match text(&object["kind"]) {
-        "Pod" => Some("/metadata/labels"),
-        "CronJob" => Some("/spec/jobTemplate/spec/template/metadata/labels"),
-        "Deployment"
-        | "DeploymentConfig"
-        | "StatefulSet"
-        | "DaemonSet"
-        | "ReplicaSet"
-        | "ReplicationController"
-        | "Job" => Some("/spec/template/metadata/labels"),
-        _ => None,
-    }
+    let places =
+        ["/metadata/labels", "/spec/template/metadata/labels", "/spec/jobTemplate/spec/template/metadata/labels"];
+    let is_of_pod = |labels: &&str| object.pointer(&labels.replace("metadata/labels", "spec/containers")).is_some();
+    // Some operators' resources have containers of their own too.
+    places.into_iter().skip(usize::from(object["kind"] != "Pod")).find(is_of_pod)
 }
 
 /// Makes selectors match the pods of one instance alone.

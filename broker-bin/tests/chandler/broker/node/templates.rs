@@ -148,6 +148,12 @@ async fn waiting_shows_progress_a_timeout_undoes_and_claims_outlive_an_update_bu
         command(&template(json!([]), json!(others[1..])), &["apply", "-n", &team]).ok(),
         "StatefulSet old deleted",
     );
+    // The set comes back and is undone. It did not make its claim this time, so that stays.
+    let failing = template(
+        json!([]),
+        [format_json::items(&sample["objects"]), &[workload("crashing", "exit 1")]].concat().into(),
+    );
+    command(&failing, &["apply", "-n", &team, "--wait", "--timeout", "3s"]).fails_with("Every change was undone");
     let claims = format!("/api/v1/namespaces/{team}/persistentvolumeclaims");
     let kept = lab.list(&claims).await;
     assert_eq!(kept.iter().filter(|claim| claim["metadata"]["deletionTimestamp"].is_null()).count(), 2);
