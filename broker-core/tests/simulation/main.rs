@@ -170,7 +170,14 @@ fn run(seed: u64, bug: Option<Bug>) -> anyhow::Result<()> {
 fn every_operation_runs_once_and_leaves_nothing() {
     let chosen = std::env::var("CHANDLER_SEEDS").unwrap_or(format!("0..{SEEDS}"));
     let (first, end) = chosen.split_once("..").unwrap();
-    (first.parse().unwrap()..end.parse().unwrap()).try_for_each(|seed| run(seed, None)).unwrap();
+    let (seeds, threads) =
+        (first.parse().unwrap()..end.parse().unwrap(), std::thread::available_parallelism().unwrap().get());
+    std::thread::scope(|scope| {
+        for offset in 0..threads {
+            let mut share = seeds.clone().skip(offset).step_by(threads);
+            scope.spawn(move || share.try_for_each(|seed| run(seed, None)).unwrap());
+        }
+    });
 }
 
 #[test]

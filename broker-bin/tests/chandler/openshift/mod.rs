@@ -51,6 +51,6 @@ async fn discovery_chooses_the_distribution_and_a_flag_overrides_it() {
     let route =
         object("v1", "Route", "web", json!({"spec": {"to": {"name": "web"}, "tls": {"termination": "passthrough"}}}));
     let sample = template(json!([]), json!([route]));
-    command(&sample, &["apply", "-n", &team, "--target", "kubernetes"]).fails_with("only edge can be converted");
+    command(&sample, &["apply", "-n", &team, "--target", "kubernetes"]).fails_with("no ingress domain is set");
     assert_holds(command(&sample, &["apply", "-n", &team, "--wait"]).ok(), "Route web created");
 }
