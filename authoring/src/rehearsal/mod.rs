@@ -25,6 +25,11 @@ pub trait Ground: Send + Sync {
 
     /// What is there now, and was not before the first run.
     async fn leftovers(&self) -> Result<Vec<String>, Fault>;
+
+    /// Removes the volumes that a deprovision has told its user of in `remark`, as that user could.
+    async fn remove_volumes_named_in(&self, _remark: &str) -> Result<(), Fault> {
+        Ok(())
+    }
 }
 
 /// The values of one life.
@@ -84,7 +89,11 @@ impl Rehearsal {
         self.forget_bindings().await?;
         let before = self.snapshot().await?;
         if !before.is_empty() {
-            passed &= step!("deprovision", self.delete(None))
+            let deprovision = async {
+                let remark = self.delete(None).await?;
+                ground.remove_volumes_named_in(&remark).await.map(|()| remark)
+            };
+            passed &= step!("deprovision", deprovision)
                 && self.rewind(before).await.map(|()| true)?
                 && step!("deprovision again", self.delete(None));
             passed &= step!("leftovers", leftovers(ground));

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use broker_core::{During, Fault, async_trait, ids};
 use client_kubernetes::Cluster;
 use k8s_openapi::api::{
-    core::v1::{Namespace, Secret},
+    core::v1::{Namespace, PersistentVolumeClaim, Secret},
     rbac::v1::RoleBinding,
 };
 use kube::api::ObjectMeta;
@@ -57,6 +57,17 @@ impl Ground for TestNamespace {
             }
             sleep(PAUSE).await;
         }
+    }
+
+    async fn remove_volumes_named_in(&self, remark: &str) -> Result<(), Fault> {
+        let claims = self.cluster.within::<PersistentVolumeClaim>(&self.namespace);
+        let listed = claims.list_metadata(&Default::default()).await.during("listing the volume claims")?;
+        for name in listed.into_iter().filter_map(|claim| claim.metadata.name) {
+            if remark.split([' ', ',']).any(|word| word == name) {
+                client_kubernetes::delete(&claims, &name).await?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -82,7 +82,7 @@ impl Rehearsal {
         info
     }
 
-    /// Waits for the end of an operation and of its clean-up.
+    /// Waits for the end of an operation and of its clean-up. Returns what a success has to say.
     pub(super) async fn finish<T>(
         &self,
         binding: Option<&str>,
@@ -96,6 +96,7 @@ impl Rehearsal {
                     let log: String = report.log.lines().map(|line| format!("\n     | {line}")).collect();
                     break Err(Fault::new(report.description + &log).caused_by(Failed(report.reason)));
                 }
+                Ok(report) if report.noteworthy => break Ok(report.description),
                 Ok(_) | Err(Refusal::Gone) => break Ok(String::new()),
                 Err(refusal) => break Err(refused(refusal)),
             }

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::{
-    assert_holds,
+    assert_holds, chandler,
     charts::ChartSource,
     lab::{Lab, kubectl},
     repository, run,
@@ -52,6 +52,16 @@ async fn an_unchanged_chart_gives_a_database_that_keeps_its_password_and_its_dat
     let report = broker.poll("a", &operation).await.is(200);
     assert_holds(&report["description"], &format!("stay, with their data: data-{release}-0"));
     assert_eq!(lab.contents(&team), [format!("persistentvolumeclaim/data-{release}-0")]);
+}
+
+#[test]
+fn a_draft_of_that_chart_passes_its_test_as_it_is() {
+    let (_lab, folder) = (Lab::new(), tempfile::tempdir().unwrap());
+    let bundle = |arguments: &[&str]| run(chandler().arg("bundle").args(arguments).arg(folder.path().join("db"))).ok();
+    bundle(&["init", "--from", repository("broker-bin/tests/samples/definition/database").to_str().unwrap()]);
+    let steps = bundle(&["test", "--base", RUNNER]);
+    assert_holds(&steps, "credentials: database, host, password, port, uri, username");
+    assert_holds(&steps, "these volume claims stay");
 }
 
 #[tokio::test]
