@@ -25,10 +25,9 @@ pub(super) struct Fence {
 }
 
 impl Fence {
-    /// No listing shows it. Its one label lets the index see how far its own watch has come.
+    /// No listing shows it.
     pub(super) fn new(store: &str, resource: &ApiResource) -> Self {
-        let mut object = DynamicObject::new(&format!("fence-{store}"), resource);
-        object.labels_mut().insert(super::index::LABEL.to_owned(), "fence".to_owned());
+        let object = DynamicObject::new(&format!("fence-{store}"), resource);
         Self { object, latest: Mutex::default(), written: AtomicU64::default() }
     }
 

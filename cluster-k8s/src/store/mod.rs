@@ -4,7 +4,6 @@
 //! prefixes and the "unfinished" mark, so that the server does the selecting.
 
 mod fence;
-mod index;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -17,7 +16,6 @@ use broker_core::{
 use client_kubernetes::{Cluster, Error, Step, create};
 use fence::Fence;
 use futures::{StreamExt, stream::BoxStream};
-use index::Index;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
     Api,
@@ -34,8 +32,6 @@ const DEFINITION: &str = include_str!("../../crds/brokerrecords.yaml");
 const UNFINISHED_LABEL: &str = "chandler.io/unfinished";
 /// With its object's name, the key of a record whose own key is damaged, so that it can still be deleted.
 const MISNAMED: &str = "misnamed/";
-/// Past this many, one listing is quicker than reading each.
-const MOST_READ_BY_NAME: usize = 16;
 const INSTALL_POLL: Duration = Duration::from_millis(100);
 const INSTALL_POLLS: usize = 300;
 
@@ -46,7 +42,6 @@ pub struct ClusterStore {
     resource: ApiResource,
     name: String,
     fence: Fence,
-    index: Index,
 }
 
 impl ClusterStore {
@@ -56,8 +51,7 @@ impl ClusterStore {
         let [api, watches] =
             [cluster.client(), cluster.watch_client()].map(|client| Api::namespaced_with(client, namespace, &resource));
         let fence = Fence::new(&ids::digest(name), &resource);
-        let index = Index::new(Api::namespaced_with(cluster.watch_client(), namespace, &resource));
-        let store = Self { api, watches, resource, name: name.to_owned(), fence, index };
+        let store = Self { api, watches, resource, name: name.to_owned(), fence };
         if !store.is_served().await? {
             let definition = object(format_yaml::parse(DEFINITION).during("reading the resource type")?.to_json())?;
             create::<CustomResourceDefinition>(&cluster.all(), &definition).await.map_err(|error| {
@@ -154,17 +148,9 @@ impl Store for ClusterStore {
         let (label, value) = self.label_of(selection);
         let mut options =
             ListParams::default().labels(&format!("{label}={value}")).limit(limit.try_into().unwrap_or(u32::MAX));
-        let indexed = if label == index::LABEL { self.index.version() } else { None };
         if page.is_none()
             && let Some(version) = self.oldest_for(selection).await
         {
-            // The fence is newer than what the index had before it, unless the cluster has gone back in time.
-            if indexed.is_some_and(|indexed| indexed < version)
-                && let Some(names) = self.index.names(&value, version, limit.min(MOST_READ_BY_NAME)).await
-            {
-                let found = futures::future::try_join_all(names.iter().map(|name| self.read(name))).await?;
-                return Ok(Page { entries: found.into_iter().flatten().collect(), next: None });
-            }
             options = options.at(&version.to_string()).matching(VersionMatch::NotOlderThan);
         }
         options.continue_token = page;

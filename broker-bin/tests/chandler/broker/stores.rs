@@ -1,12 +1,6 @@
 //! etcd and the cluster store.
 
-use std::{
-    collections::BTreeSet,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-};
+use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use broker_core::{
@@ -75,44 +69,6 @@ async fn a_listing_of_the_cluster_store_has_what_another_replica_just_wrote() {
     let before = versions();
     reader.list(Selection::LatelyUnfinished, None, 20).await.unwrap();
     assert_eq!(versions(), before, "a scan must write nothing");
-}
-
-#[tokio::test]
-async fn the_bindings_of_an_instance_are_found_without_a_search_of_the_cluster_store() {
-    let namespace = Lab::new().namespace("store").await;
-    let (relay, far) = relayed_cluster().await;
-    let near = client_kubernetes::Cluster::connect().await.unwrap();
-    let searches = Arc::new(AtomicUsize::new(0));
-    let counting = tower::service_fn({
-        let (client, searches) = (near.client(), searches.clone());
-        move |request: http::Request<kube::client::Body>| {
-            searches.fetch_add(request.uri().to_string().contains("labelSelector").into(), Ordering::SeqCst);
-            let client = client.clone();
-            async move { client.send(request).await }
-        }
-    });
-    let watched = client_kubernetes::Cluster::with_clients(kube::Client::new(counting, "default"), far.watch_client());
-    let writer = ClusterStore::open(&near, &namespace, "one").await.unwrap();
-    let reader = ClusterStore::open(&watched, &namespace, "one").await.unwrap();
-    // Checks the listing, and returns whether the server was spared a search.
-    let lists = async |expected: &[&str]| {
-        let before = searches.load(Ordering::SeqCst);
-        let page = reader.list(Selection::Prefix("bindings/a/"), None, 20).await.unwrap();
-        let keys: BTreeSet<_> = page.entries.iter().map(|entry| &entry.key["bindings/a/".len()..]).collect();
-        assert_eq!(Vec::from_iter(keys), expected);
-        searches.load(Ordering::SeqCst) == before
-    };
-
-    let first = writer.put(new_key("bindings/a/1".to_owned())).await.unwrap();
-    writer.put(new_key("bindings/b/1".to_owned())).await.unwrap();
-    until("the index", || lists(&["1"])).await;
-    writer.put(new_key("bindings/a/2".to_owned())).await.unwrap();
-    until("a write to reach the index", || lists(&["1", "2"])).await;
-
-    relay.cut();
-    writer.delete("bindings/a/1", &first).await.unwrap();
-    writer.put(new_key("bindings/a/3".to_owned())).await.unwrap();
-    until("the index to recover", || lists(&["2", "3"])).await;
 }
 
 #[tokio::test]
